@@ -1,0 +1,1 @@
+"""A monitor that names the discharges it hears in high-voltage plant."""

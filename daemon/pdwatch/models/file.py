@@ -1,0 +1,105 @@
+"""Loading and saving a model: a zip archive of `manifest.json` and `graph.onnx`."""
+
+import hashlib
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import orjson
+from pydantic import ValidationError
+
+from pdwatch.errors import ModelError
+from pdwatch.features.extractor import Extractor
+from pdwatch.features.sets import feature_set
+from pdwatch.labels import Signal
+from pdwatch.models.classifier import Classifier
+from pdwatch.models.manifest import FORMAT_VERSION, Manifest
+
+SHIPPED: dict[Signal, Path] = {
+    "audio": Path(__file__).with_name("emi.pdmodel"),
+    "captures": Path(__file__).with_name("uhf.pdmodel"),
+}
+MAX_MODEL_BYTES = 512 << 20
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str
+    """Its name and the start of its graph's SHA-256. Every result carries it."""
+    manifest: Manifest
+    extractor: Extractor
+    classifier: Classifier
+
+
+def load_model(path: Path) -> Model:
+    """Open a model file, and check that it still gives the answers that it gave when it was made."""
+    try:
+        return _assemble(*_read(path))
+    except ModelError as error:
+        raise ModelError(f"model {path}: {error}") from error
+
+
+def save_model(path: Path, manifest: Manifest, graph: bytes) -> Model:
+    """Replace `path` in one step, and only by a file that loads. Equal models give equal bytes."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("wb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                for name, data in (
+                    ("manifest.json", manifest.model_dump_json().encode()),
+                    ("graph.onnx", graph),
+                ):
+                    archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+            file.flush()
+            os.fsync(file.fileno())
+        model = _assemble(*_read(draft))
+        draft.replace(path)
+    except OSError as error:
+        raise ModelError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+    return model
+
+
+def _read(path: Path) -> tuple[Manifest, bytes]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+                raise ModelError(f"larger than the limit of {MAX_MODEL_BYTES >> 20} MiB")
+            fields, graph = orjson.loads(archive.read("manifest.json")), archive.read("graph.onnx")
+        if fields["format_version"] > FORMAT_VERSION:
+            raise ModelError(f"format version {fields['format_version']} needs a newer pdwatch")
+        return Manifest.model_validate(fields), graph
+    except OSError as error:
+        raise ModelError(error.strerror or str(error)) from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ModelError(f"damaged manifest: {'.'.join(map(str, first['loc']))} {first['msg']}") from error
+    # zipfile raises RuntimeError for a flipped encryption or compression flag.
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise ModelError(f"damaged, or not a pdwatch model ({error})") from error
+
+
+def _assemble(manifest: Manifest, graph: bytes) -> Model:
+    features = feature_set(manifest.feature_set)
+    if (features.version, features.signal) != (manifest.feature_version, manifest.signal):
+        raise ModelError(
+            f"it takes version {manifest.feature_version} of the {features.name} features of {manifest.signal}, "
+            f"and this release computes version {features.version}, of {features.signal}"
+        )
+    if features.names != manifest.feature_names:
+        raise ModelError(f"its features are not the {features.name} features that this release computes")
+    classifier = Classifier(graph, manifest.classes, manifest.min_confidence, manifest.max_novelty)
+    test_features = np.array(manifest.test_features)
+    try:
+        classifier.classify(test_features)
+        agrees = np.allclose(classifier.probabilities(test_features), manifest.test_probabilities, atol=1e-3)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise ModelError(f"its graph does not run ({error})") from error
+    if not agrees:
+        raise ModelError("it fails its own test vectors, so its answers cannot be trusted")
+    model_id = f"{manifest.name}-{hashlib.sha256(graph).hexdigest()[:8]}"
+    return Model(model_id, manifest, Extractor(features, manifest.denoise_below_db), classifier)

@@ -1,0 +1,1 @@
+"""From a source's readings to classified windows and captures."""

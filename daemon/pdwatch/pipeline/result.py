@@ -1,0 +1,37 @@
+"""What was made of one window or one triggered segment."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdwatch_drivers.source import Tuning
+
+Quality = Literal["ok", "clipped", "overloaded", "silent", "non_finite"]
+"""The last three forbid a label."""
+
+
+@dataclass(slots=True)
+class Result:
+    kind: Literal["window", "capture"]
+    index: int
+    """Counts from 0 in each source or file."""
+    time_s: float | None
+    """Unix time of a window's first sample or a segment's trigger. None in a file."""
+    offset_s: float | None
+    """The same moment, from the start of the source or file. None where a file states no trigger times."""
+    quality: Quality
+    label: str | None
+    confidence: float | None
+    features: dict[str, float] | None
+    measures: dict[str, Any]
+    """Further fields of the message, named with their unit. A missing number is None or NaN."""
+    model: str
+    samples: NDArray[np.float32]
+    """The signal that was classified, kept for evidence."""
+    continues: bool = False
+    """No gap parts this window from the one before."""
+    tuning: Tuning | None = None
+    pulses: NDArray[np.float32] | None = None
+    """For the phase-resolved pattern: a row a pulse, its mains phase in degrees and its height."""

@@ -1,0 +1,1 @@
+"""The running monitor: instruments, their analysis, and supervision."""

@@ -1,0 +1,1 @@
+"""The journal, trends and evidence in the state folder."""

@@ -1,0 +1,39 @@
+"""Ways to make a classifier. Each module here lists its own in `RECIPES`."""
+
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdwatch.models.classifier import Classifier
+
+
+@dataclass(frozen=True, slots=True)
+class Examples:
+    """Labelled windows or segments. Each array has a row for each."""
+
+    features: NDArray[np.float64]
+    labels: NDArray[np.str_]
+    groups: NDArray[np.int64]
+    """Rows of one recording, or of one site, share a number. No split may part them."""
+
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> Self:
+        return type(self)(self.features[rows], self.labels[rows], self.groups[rows])
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    name: str
+    summary: str
+    feature_set: str
+    fit: Callable[[Examples, int], Classifier]
+    """Takes the examples and a seed."""
+
+
+def recipes() -> dict[str, Recipe]:
+    modules = (import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
+    return {recipe.name: recipe for module in modules for recipe in module.RECIPES}

@@ -1,0 +1,1 @@
+"""The dashboard and the report: clients of the feed and the journal."""

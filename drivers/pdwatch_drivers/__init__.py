@@ -1,0 +1,1 @@
+"""Instruments, files and simulated devices behind one open/read/close interface."""

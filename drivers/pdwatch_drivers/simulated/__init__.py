@@ -1,0 +1,1 @@
+"""Signal physics, and devices that speak the real wire protocols."""
