@@ -1,0 +1,44 @@
+"""Turns what a caller passes into the one array type that the entropy and denoising kernels are compiled for."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pdwatch_drivers.jit import kernel
+
+Samples = NDArray[np.float64]
+
+SAFE_EXPONENT = 200  # Within 2**±200, sums of squares neither overflow nor vanish.
+
+
+def as_samples(x: ArrayLike) -> Samples:
+    """One signal as contiguous, writable float64: the caller's own array, if it is that already."""
+    array = np.asarray(x)
+    if array.dtype.kind not in "fiub":
+        raise ValueError(f"the signal must hold real numbers, not {array.dtype}")
+    if array.ndim != 1:
+        raise ValueError(f"the signal must have one dimension, not the shape {array.shape}")
+    if not len(array):
+        raise ValueError("the signal is empty")
+    return array.astype(np.float64, order="C", copy=not array.flags.behaved)
+
+
+def in_safe_range(x: Samples) -> tuple[Samples, int]:
+    """The signal divided by 2**exponent, which is exact, and that exponent. Refuses NaN and infinity."""
+    peak = _peak(x.view(np.int64))
+    if not math.isfinite(peak):
+        index = np.argmin(np.isfinite(x))
+        raise ValueError(f"the signal must be finite, but sample {index} is {x[index]}")
+    exponent = math.frexp(peak)[1]
+    return (x, 0) if abs(exponent) < SAFE_EXPONENT else (np.ldexp(x, -exponent), exponent)
+
+
+@kernel
+def _peak(bits: NDArray[np.int64]) -> float:
+    # As integers, magnitudes keep their order, NaN is above them all, and the loop vectorises.
+    peak = 0
+    for i in range(len(bits)):
+        magnitude = bits[i] & 0x7FFF_FFFF_FFFF_FFFF
+        peak = magnitude if magnitude > peak else peak
+    return np.int64(peak).view(np.float64)
