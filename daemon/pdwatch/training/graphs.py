@@ -98,6 +98,41 @@ def majority_vote(members: Sequence[Any], classes: Sequence[str]) -> Classifier:
     return Classifier(graph.finish(probabilities=graph.op("Mean", *votes)), tuple(map(str, classes)))
 
 
+def forest_vote(forest: Any) -> Classifier:
+    """Each class's share of a fitted forest's trees. scikit-learn itself averages the leaves' mixtures."""
+    trees = [member.tree_ for member in forest.estimators_]
+    tree_ids = np.repeat(np.arange(len(trees)), [tree.node_count for tree in trees])
+    node_ids = np.concatenate([np.arange(tree.node_count) for tree in trees])
+    left, right, feature, threshold, value = (
+        np.concatenate([getattr(tree, name) for tree in trees])
+        for name in ("children_left", "children_right", "feature", "threshold", "value")
+    )
+    leaves = left < 0
+    # Rounded down, so that single precision sends every input the way that double does.
+    single = threshold.astype(np.float32)
+    single = np.where(single > threshold, np.nextafter(single, np.float32(-np.inf)), single)
+    graph = Graph(forest.n_features_in_)
+    votes = graph.op(
+        "TreeEnsembleRegressor",
+        "features",
+        domain="ai.onnx.ml",
+        n_targets=len(forest.classes_),
+        nodes_treeids=tree_ids.tolist(),
+        nodes_nodeids=node_ids.tolist(),
+        nodes_modes=np.where(leaves, "LEAF", "BRANCH_LEQ").tolist(),
+        nodes_featureids=np.maximum(feature, 0).tolist(),
+        nodes_values=single.tolist(),
+        nodes_truenodeids=np.maximum(left, 0).tolist(),
+        nodes_falsenodeids=np.maximum(right, 0).tolist(),
+        target_treeids=tree_ids[leaves].tolist(),
+        target_nodeids=node_ids[leaves].tolist(),
+        target_ids=value[leaves, 0].argmax(axis=1).tolist(),
+        target_weights=[1.0] * int(leaves.sum()),
+    )
+    shares = graph.op("Div", votes, graph.constant(len(trees)))
+    return Classifier(graph.finish(probabilities=shares), tuple(map(str, forest.classes_)))
+
+
 def _convert(estimator: Any) -> onnx.ModelProto:
     last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
     with warnings.catch_warnings():

@@ -26,12 +26,9 @@ def with_novelty(
     99.5 % of the training rows lie. It is at least `min_limit`, because a few recordings from one
     sensor say little of how the next will differ.
     """
-    rng = np.random.default_rng(seed)
-    classes = [
-        rng.permutation(examples.features[examples.labels == label])[:MAX_ROWS_PER_CLASS]
-        for label in np.unique(examples.labels)
-    ]
-    rows = np.concatenate(classes)
+    sample = examples.thin(MAX_ROWS_PER_CLASS, seed)
+    rows = sample.features
+    classes = [rows[sample.labels == label] for label in np.unique(sample.labels)]
     # A feature that never varied has no scale, and the classifier cannot have learnt from it.
     spread = rows.std(axis=0)
     gains = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-6 * np.abs(rows).max(axis=0))

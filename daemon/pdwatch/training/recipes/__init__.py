@@ -24,6 +24,12 @@ class Examples:
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> Self:
         return type(self)(self.features[rows], self.labels[rows], self.groups[rows])
 
+    def thin(self, per_class: int, seed: int) -> Self:
+        """At most `per_class` rows of each class, drawn at random."""
+        rng = np.random.default_rng(seed)
+        own_rows = (np.flatnonzero(self.labels == label) for label in np.unique(self.labels))
+        return self.take(np.sort(np.concatenate([rng.permutation(own)[:per_class] for own in own_rows])))
+
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
