@@ -1,0 +1,1 @@
+"""A LeCroy X-Stream or MAUI oscilloscope, over VISA."""

@@ -1,0 +1,216 @@
+"""Text exports of LeCroy, Keysight, Rigol and Tektronix scopes, and plain tables of numbers."""
+
+import csv
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdwatch_drivers.errors import SourceError
+from pdwatch_drivers.waveforms.table import Heading, interpret, names_time
+from pdwatch_drivers.waveforms.waveform import MAX_SEGMENTS, NotAWaveform, Waveform
+
+MAX_LINES = 10_000_000
+MAX_CELLS = 32_000_000
+MAX_LINE_CHARACTERS = 16_000_000
+MAX_HEADING_LINES = MAX_SEGMENTS + 1000
+"""LeCroy's heading has a line for each segment."""
+
+_NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.I | re.ASCII)
+_SEGMENTS = re.compile(r"\bsegments\W{1,9}(\d{1,12})\W{1,9}segmentsize\W{1,9}(\d{1,12})")
+_RECORD_LENGTH = re.compile(r"\W{0,9}record length\W{1,9}([\d.,]{1,20}?(?:e\+?\d\d?)?)(?:[\t;,\"]|$)", re.I)
+_FILLER = " \t,;|\"'\xa0\x1a"
+
+
+def parse_text(data: bytes, rate_hz: float | None, channel: int | None) -> Waveform:
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise SourceError(f"it has more than {MAX_LINES:,} lines: save it as .trc or .npy")
+    if max(map(data.count, (b",", b";", b"\t", b"|"))) > MAX_CELLS:
+        raise SourceError(f"it has more than {MAX_CELLS:,} cells: save it as .trc or .npy")
+    text = data.decode("utf-8-sig", "replace").replace("\N{MINUS SIGN}", "-")
+    lines = [line for line in text.splitlines() if line.strip(_FILLER)]
+    if not lines:
+        raise SourceError("it is empty")
+    if max(map(len, lines)) > MAX_LINE_CHARACTERS:
+        raise SourceError(f"it has a line of more than {MAX_LINE_CHARACTERS:,} characters")
+
+    separator, start = _find_numbers(lines)
+    above = [line.lower() for line in lines[:start]]
+    rows = _Rows(text, lines[start:], separator, above)
+    table = rows.table()
+    heading = _read_heading(above, separator, table.shape[1], rows.margin)
+    _check_declared_rows(above, lines, heading, len(table))
+    return interpret(table, heading, rate_hz, channel)
+
+
+def _separator(line: str) -> str:
+    """Of a row of numbers. A space stands for any run of blanks."""
+    bare = re.sub(r'"[^"]*"', "0", line).strip()
+    for mark in ";\t|":
+        if mark in bare:
+            return mark
+    return (
+        "," if re.search(r",\s|\s,|^,|,$", bare) or ("," in bare and len(bare.split(None, 1)) == 1) else " "
+    )
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return line.replace('"', " ").split()
+    if '"' not in line:
+        cells = line.split(separator)
+    else:
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error as error:
+            raise SourceError(f"a line cannot be split into cells: {error}") from None
+    return [cell.strip() for cell in cells]
+
+
+def _numeric(line: str, separator: str) -> bool:
+    cells = [cell for cell in _cells(line[:2000], separator)[:20] if cell]
+    return bool(cells) and all(map(_NUMBER.fullmatch, cells))
+
+
+def _find_numbers(lines: list[str]) -> tuple[str, int]:
+    """The separator, and the first line of samples."""
+    probes = lines[len(lines) // 2 :: max(1, len(lines) // 64)]
+    marks = [mark for line in probes if _numeric(line, mark := _separator(line[:2000]))]
+    top = "\n".join(line[:200] for line in lines[:20]).lower()
+    if len(marks) * 2 <= len(probes):
+        if "\0" in top:
+            raise SourceError("it is not UTF-8 or ASCII text: if it is UTF-16, save it again as CSV")
+        if _SEGMENTS.search(top) or "x-axis" in top or any(map(_looks_like_samples, probes)):
+            raise SourceError(f"truncated, or its rows are not plain numbers: {probes[-1][:60]!r}")
+        raise NotAWaveform("no waveform: it holds no table of numbers")
+    # A column of decimal commas may have whole numbers in it.
+    separator = max(sorted(set(marks)), key=lambda mark: (mark != " ", marks.count(mark)))
+    for start, line in enumerate(lines[:MAX_HEADING_LINES]):
+        beside_settings = _RECORD_LENGTH.match(line) and any(_cells(line, separator)[4:5])
+        if beside_settings or (_numeric(line, separator) and not _numbers_columns(line, separator)):
+            return separator, start
+    raise SourceError(f"it has more than {MAX_HEADING_LINES:,} lines above its samples")
+
+
+def _looks_like_samples(line: str) -> bool:
+    return len(re.findall(r"\d[.,]\d+e[-+]\d|\d[.,]\d{4}", line[:200], re.I)) >= 2
+
+
+def _numbers_columns(line: str, separator: str) -> bool:
+    """The header that a data frame writes above its index: `,0,1,2`."""
+    cells = _cells(line, separator)
+    return len(cells) > 1 and cells == ["", *map(str, range(len(cells) - 1))]
+
+
+class _Rows:
+    """The lines of samples, brought to one form for NumPy's reader."""
+
+    def __init__(self, text: str, lines: list[str], separator: str, above: list[str]) -> None:
+        self._text, self._lines, self._separator, self._above = text, lines, separator, above
+        model = _cells(lines[len(lines) // 2], separator)
+        self.margin = next((column for column, cell in enumerate(model) if cell), 0)
+        """Columns to the left of the numbers. Tektronix keeps its settings there."""
+
+    def table(self) -> NDArray[np.float64]:
+        rows, separator = self._lines, self._separator
+        if self.margin or '"' in self._text:
+            rows = [";".join(_cells(row, separator)[self.margin :]) for row in rows]
+            separator = ";"
+        rows = [row.rstrip(separator + " \t\xa0\x1a") for row in rows]
+        if separator == "," and self._one_column_of_decimal_commas(rows):
+            separator = ";"
+        if separator != "," and not any("." in row for row in rows):
+            rows = [row.replace(",", ".") for row in rows]
+        first, end = 0, len(rows)
+        if any("x-axis" in line for line in self._above):
+            # Keysight lists times before and after the record, with no sample beside them.
+            filled = [index for index, row in enumerate(rows) if separator in row] or [0, end - 1]
+            first, end = filled[0], filled[-1] + 1
+        rows = rows[first:end]
+        delimiter = None if separator == " " else separator
+        try:
+            if all(rows):
+                table = np.loadtxt(rows, delimiter=delimiter, comments=None, ndmin=2)
+                if np.isfinite(table).all():
+                    return table
+        except ValueError:
+            pass
+        raise SourceError(self._fault(rows, first, delimiter))
+
+    def _one_column_of_decimal_commas(self, rows: list[str]) -> bool:
+        """`0,25` may be one number or two."""
+        if not all(re.fullmatch(r" *[-+]?\d+(,\d+)?([eE][-+]?\d+)?", row) for row in rows):
+            return False
+        if any(re.search(r"^[^,]*$|-0,|,0\d|[eE]", row) for row in rows):
+            return True
+        counted = len({row.partition(",")[0] for row in rows}) == len(rows)
+        if counted or (self._above and "," in self._above[-1]):
+            return False
+        raise SourceError(
+            f"line {self._line_number(0)}: {rows[0][:40]!r} may be one number or two. "
+            "Write a decimal point, or name both columns above them"
+        )
+
+    def _fault(self, rows: list[str], first: int, delimiter: str | None) -> str:
+        width = len(rows[len(rows) // 2].split(delimiter))
+        for index, row in enumerate(rows, first):
+            cells = [cell.strip() for cell in row.split(delimiter)]
+            for cell in cells:
+                if not _NUMBER.fullmatch(cell) or "," in cell or not abs(float(cell)) < np.inf:
+                    fault = f"{cell[:40]!r} is not a number" if cell else "a cell is empty"
+                    return f"line {self._line_number(index)}: {fault}"
+            if len(cells) != width:
+                cut = "truncated: " if index == len(self._lines) - 1 and len(cells) < width else ""
+                number = self._line_number(index)
+                return f"{cut}line {number} has {len(cells)} values, and others have {width}"
+        return "its rows are not plain numbers"
+
+    def _line_number(self, row: int) -> int:
+        filled = [number for number, line in enumerate(self._text.splitlines(), 1) if line.strip(_FILLER)]
+        return filled[len(self._above) + row]
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else np.nan
+
+
+def _read_heading(above: list[str], separator: str, columns: int, margin: int) -> Heading:
+    heading = Heading()
+    rows = [_cells(line, separator) for line in above]
+    for cells in rows:
+        while cells and not cells[-1]:
+            cells.pop()
+    for cells, below in zip(rows, [*rows[1:], []], strict=False):
+        if len(cells) > 2 and re.fullmatch(r"#\d+", cells[0]):
+            heading.trigger_offsets_s.append(_number(cells[-1]))
+        elif "increment" in cells and len(below) == len(cells):
+            # Rigol: the first column counts samples, and the step stands in the heading.
+            heading.interval_s = _number(below[cells.index("increment")])
+            heading.names = ["", *below[1:columns]] if len(below) >= columns else []
+            return heading
+
+    # Names, and perhaps units below them. Above those, a title may have as many cells by chance.
+    if separator == " " and rows:
+        rows[-1] = re.sub(r"\s+(?=[(\[])", "", above[-1][:2000].lstrip("#% ")).split()
+    named = [cells[margin:] for cells in rows[-2:] if len(cells) - margin == columns]
+    if named and len(rows[-1]) - margin == columns:
+        units_below = all(re.fullmatch(r"\W?(\w?[sv]|seconds?|volts?|)\W?", cell) for cell in named[-1])
+        heading.names = [" ".join(parts) for parts in zip(*named[0 if units_below else -1 :], strict=True)]
+        if units_below and names_time(named[-1][0]):
+            heading.names[0] = named[-1][0]
+        if columns == 1:
+            heading.names = [heading.names[0].replace("time", "")]
+    return heading
+
+
+def _check_declared_rows(above: list[str], lines: list[str], heading: Heading, rows: int) -> None:
+    declared = None
+    if found := _SEGMENTS.search("\n".join(above[:100])):
+        heading.segments = int(found[1])
+        declared = int(found[1]) * int(found[2])
+    elif found := next(filter(None, map(_RECORD_LENGTH.match, lines[: len(above) + 1])), None):
+        length = _number(found[1])
+        declared = int(length) if length > rows else None
+    if declared is not None and declared != rows:
+        cut = "truncated: " if rows < declared else ""
+        raise SourceError(f"{cut}it declares {declared:,} samples and holds {rows:,}")
