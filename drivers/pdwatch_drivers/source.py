@@ -6,6 +6,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+RAIL = 0.98
+"""Audio from here to full scale sits at the converter's limit: 8-bit PCM ends at 0.992, µ-law at 0.980."""
+
 
 @dataclass(frozen=True, slots=True)
 class Tuning:

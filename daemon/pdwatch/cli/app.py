@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import orjson
 import typer
+
+from pdwatch.messages import encode
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -51,8 +52,7 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same res
 
 
 def print_json(fields: dict[str, Any], *, flush: bool = False) -> None:
-    options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-    sys.stdout.buffer.write(orjson.dumps(fields, option=options))
+    sys.stdout.buffer.write(encode(fields) + b"\n")
     if flush:
         sys.stdout.buffer.flush()
 

@@ -35,3 +35,21 @@ class Result:
     tuning: Tuning | None = None
     pulses: NDArray[np.float32] | None = None
     """For the phase-resolved pattern: a row a pulse, its mains phase in degrees and its height."""
+
+    @property
+    def frequency_hz(self) -> float | None:
+        return None if self.tuning is None else self.tuning.frequency_hz
+
+    def fields(self) -> dict[str, Any]:
+        """As the feed and `classify --json` give them."""
+        return {
+            "index": self.index,
+            "offset_s": self.offset_s,
+            "label": self.label,
+            "confidence": self.confidence,
+            "quality": self.quality,
+            "frequency_hz": self.frequency_hz,
+            **self.measures,
+            "model": self.model,
+            "features": self.features,
+        }

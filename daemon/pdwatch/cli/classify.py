@@ -1,0 +1,116 @@
+"""`classify` and `inspect`: files in, with no service running."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pdwatch.cli.app import RECORDINGS, Channel, Json, ModelFile, Rate, app, complain, print_json
+from pdwatch.errors import ModelError
+from pdwatch_drivers.errors import SourceError
+
+if TYPE_CHECKING:
+    from pdwatch.pipeline.summary import Summary
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Recordings, or folders of them.")]
+
+
+@app.command(rich_help_panel=RECORDINGS)
+def classify(
+    paths: Paths,
+    model: ModelFile = None,
+    rate: Rate = None,
+    channel: Channel = None,
+    hop: Annotated[int, typer.Option(min=1, max=240_000, help="Samples from one window to the next.")] = 4000,
+    as_json: Json = False,
+) -> None:
+    """Name what is in audio recordings and oscilloscope files."""
+    from pdwatch.pipeline.files import classify_recording
+    from pdwatch.pipeline.fitting import Models
+    from pdwatch.pipeline.summary import Summary
+    from pdwatch_drivers.recordings import Recording, find_recordings
+    from pdwatch_drivers.waveforms.files import NotAWaveform
+
+    models = Models()
+    if model:
+        models.load(model)
+    found = find_recordings(paths)
+    for problem in found.problems:
+        complain(problem)
+    failed, read_any = bool(found.problems), False
+    for path in found.recordings:
+        # A name that is not UTF-8 cannot be written as JSON.
+        name = os.fsencode(path).decode(errors="replace")
+        summary = Summary(name)
+        try:
+            with Recording(path, rate, channel) as recording:
+                for result in classify_recording(recording, models.for_signal(recording.signal, model), hop):
+                    if as_json:
+                        print_json({"file": name, **result.fields()})
+                    else:
+                        summary.add(result)
+                read_any = True
+                if recording.channel_advice:
+                    complain(recording.channel_advice)
+        except (SourceError, ModelError) as error:
+            if isinstance(error, NotAWaveform) and path not in paths:
+                found.strays.append(path)
+                continue
+            complain(error if str(path) in str(error) else f"{path}: {error}")
+            failed = True
+        if summary.count:
+            print(_summary_line(summary), flush=True)
+    note_strays(found.strays)
+    raise typer.Exit(1 if failed or not read_any else 0)
+
+
+def note_strays(strays: list[Path]) -> None:
+    if strays:
+        more = f" and {len(strays) - 3} more" if len(strays) > 3 else ""
+        complain(f"passed over, as not recordings: {', '.join(map(str, strays[:3]))}{more}")
+
+
+def _summary_line(summary: "Summary") -> str:
+    shares = ", ".join(f"{name} {count / summary.count:.0%}" for name, count in summary.labels.most_common())
+    parts = [f"{summary.count} {summary.kind}{'s' * (summary.count != 1)}", shares]
+    for measure, form in (
+        ("level_dbfs", "{:.0f} dBFS"),
+        ("peak_v", "peak {:.3g} V"),
+        ("pulse_rate_hz", "{:.0f} pulses/s"),
+        ("mains_hz", "locked to {:.0f} Hz"),
+    ):
+        if value := summary.typical(measure):
+            parts.append(form.format(value))
+    if summary.clipped:
+        parts.append(f"{summary.clipped} clipped")
+    return f"{summary.name}: {'; '.join(parts)}"
+
+
+@app.command(rich_help_panel=RECORDINGS)
+def inspect(
+    file: Annotated[Path, typer.Argument(help="An audio recording or an oscilloscope file.")],
+    rate: Rate = None,
+    channel: Channel = None,
+    as_json: Json = False,
+) -> None:
+    """Show a file's length, rate and range."""
+    from pdwatch_drivers.recordings import Recording
+
+    with Recording(file, rate, channel) as recording:
+        lowest, highest, mean = recording.statistics()
+        facts = {
+            "signal": recording.signal,
+            "channels": recording.channels,
+            "segments": recording.segments,
+            "points_per_segment": recording.points_per_segment,
+            "sample_interval_s": 1 / recording.rate_hz,
+            "min": lowest,
+            "max": highest,
+            "mean": mean,
+        }
+    if as_json:
+        print_json(facts)
+    else:
+        for name, value in facts.items():
+            print(f"{name:20}{value:.7g}" if isinstance(value, float) else f"{name:20}{value}")

@@ -1,0 +1,169 @@
+"""Saved signals of every format: finding them, and reading them as blocks or captures."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+
+from pdwatch_drivers import audio_file
+from pdwatch_drivers.audio_file import AudioFile
+from pdwatch_drivers.errors import SourceError
+from pdwatch_drivers.source import RAIL, Block, Capture
+from pdwatch_drivers.waveforms import files as waveform_files
+
+MIN_AUDIO_RATE_HZ = 6_000
+MAX_AUDIO_RATE_HZ = 192_000
+MAX_CAPTURE_POINTS = 100_000_000
+# Scopes store the sample interval as a float32.
+_RATE_TOLERANCE = 1e-4
+_MAX_BLOCK_SAMPLES = 1 << 21
+
+
+@dataclass
+class Found:
+    recordings: list[Path] = field(default_factory=list)
+    strays: list[Path] = field(default_factory=list)
+    """Files in the folders whose names end like no recording's. Hidden files are in neither list."""
+    problems: list[str] = field(default_factory=list)
+    """Paths that are missing, unreadable or hold no recording."""
+
+
+def find_recordings(paths: Iterable[Path]) -> Found:
+    """Named files as they come, and the contents of folders in counting order (`a2` before `a10`)."""
+    found = Found()
+    for path in paths:
+        if path.is_dir():
+            before = len(found.recordings), len(found.problems)
+            _walk(path, found, set())
+            if (len(found.recordings), len(found.problems)) == before:
+                found.problems.append(f"{path}: the folder holds no recordings")
+        elif path.exists():
+            found.recordings.append(path)
+        else:
+            found.problems.append(f"{path}: no such file or folder")
+    return found
+
+
+def _walk(folder: Path, found: Found, seen: set[Path]) -> None:
+    seen.add(folder.resolve())
+    try:
+        entries = sorted(folder.iterdir(), key=_counting_order)
+    except OSError as error:
+        found.problems.append(f"{folder}: {error.strerror}")
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
+            continue
+        if entry.is_dir():
+            if entry.resolve() not in seen:
+                _walk(entry, found, seen)
+        elif entry.suffix.lower() in audio_file.SUFFIXES | waveform_files.SUFFIXES:
+            found.recordings.append(entry)
+        else:
+            found.strays.append(entry)
+
+
+def _counting_order(path: Path) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name
+
+
+class Recording:
+    """An open file. Up to 192 kHz it is audio; above that, captures."""
+
+    def __init__(self, path: Path, rate_hz: float | None = None, channel: int | None = None) -> None:
+        """`rate_hz` serves a file that states none. `channel` counts from 1."""
+        self.path = path
+        self._channel = channel or 1
+        self._file: AudioFile | waveform_files.Waveform
+        if path.suffix.lower() in waveform_files.SUFFIXES:
+            self._file = waveform_files.read_waveform(path, rate_hz, channel)
+            self.rate_hz = 1 / self._file.interval_s
+            self.segments, self.points_per_segment = self._file.volts.shape
+        else:
+            self._file = AudioFile(path)
+            self.rate_hz = self._file.rate_hz
+            self.segments, self.points_per_segment = 1, self._file.frames
+        self.channels = self._file.channels
+        if self._channel > self.channels:
+            self.close()
+            raise SourceError(f"{path}: has no channel {channel}, only {self.channels}")
+        is_audio = self.rate_hz <= MAX_AUDIO_RATE_HZ * (1 + _RATE_TOLERANCE)
+        self.signal: Literal["audio", "captures"] = "audio" if is_audio else "captures"
+        self._varies = np.zeros(self.channels, dtype=np.bool_)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if isinstance(self._file, AudioFile):
+            self._file.close()
+
+    def readings(self, block_s: float = 10.0) -> Iterator[Block | Capture]:
+        """The chosen channel, once through."""
+        if self.rate_hz < MIN_AUDIO_RATE_HZ * (1 - _RATE_TOLERANCE):
+            raise SourceError(
+                f"{self.path}: its rate of {self.rate_hz:g} Hz is below the {MIN_AUDIO_RATE_HZ} Hz that audio needs"
+            )
+        if self.signal == "audio":
+            yield from self.blocks(block_s)
+        elif isinstance(self._file, AudioFile):
+            yield self._whole_file_as_capture()
+        else:
+            yield self._file.capture()
+
+    def blocks(self, block_s: float = 10.0) -> Iterator[Block]:
+        """The chosen channel as audio, whatever its rate. A gap parts one segment from the next."""
+        frames = max(1, round(min(block_s * self.rate_hz, _MAX_BLOCK_SAMPLES / self.channels)))
+        if isinstance(self._file, AudioFile):
+            first = None
+            for samples in self._file.blocks(frames):
+                if self.channels > 1 and not self._varies[self._channel - 1]:
+                    first = samples[0] if first is None else first
+                    self._varies |= (samples != first).any(axis=0)
+                yield Block(samples[:, self._channel - 1 : self._channel], self.rate_hz)
+            return
+        rate_hz = float(f"{self.rate_hz:.6g}")
+        for segment, volts in enumerate(self._file.volts):
+            for start in range(0, len(volts), frames):
+                samples = volts[start : start + frames, np.newaxis].astype(np.float32)
+                yield Block(samples, rate_hz, gap=segment > 0 and start == 0)
+
+    def statistics(self) -> tuple[float, float, float]:
+        """The least, greatest and mean of the chosen channel's finite values. NaN if it has none."""
+        lowest = highest = math.nan
+        total, count = 0.0, 0
+        file = self._file
+        for part in (
+            (block.samples for block in self.blocks()) if isinstance(file, AudioFile) else [file.volts]
+        ):
+            if (finite := part[np.isfinite(part)]).size:
+                lowest, highest = np.fmin(lowest, float(finite.min())), np.fmax(highest, float(finite.max()))
+                total, count = total + float(finite.sum(dtype=np.float64)), count + finite.size
+        return float(lowest), float(highest), total / count if count else math.nan
+
+    @property
+    def channel_advice(self) -> str | None:
+        """After reading: what to tell the user if the chosen channel was flat and another was not."""
+        if self._varies[self._channel - 1] or not self._varies.any():
+            return None
+        live = int(self._varies.argmax()) + 1
+        return (
+            f"{self.path}: channel {self._channel} is flat, but channel {live} is not; try --channel {live}"
+        )
+
+    def _whole_file_as_capture(self) -> Capture:
+        if not 0 < self.points_per_segment <= MAX_CAPTURE_POINTS:
+            raise SourceError(
+                f"{self.path}: at {self.rate_hz:g} Hz it is one capture, which may have 1 to "
+                f"{MAX_CAPTURE_POINTS:,} points and has {self.points_per_segment:,}"
+            )
+        volts = np.concatenate([block.samples[:, 0] for block in self.blocks()])[np.newaxis]
+        clipped = np.array([RAIL <= np.abs(volts).max() <= 1])
+        return Capture(volts, self.rate_hz, np.array([np.nan]), clipped)
