@@ -86,18 +86,53 @@ def fill(_: Any, value: Any, count: Any) -> Any:
     )
 
 
+def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while (count := vector.type.count) > 1:
+        vector = combine(*(shuffle(builder, vector, list(range(first, count, 2))) for first in (0, 1)))
+    return builder.extract_element(vector, cgutils.int32_t(0))
+
+
 @lane_function
 def total(_: Any, lanes: Any) -> Any:
     """The sum of a power-of-two number of lanes, neighbours first."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        add = builder.fadd if isinstance(lanes.dtype, types.Float) else builder.add
-        sums = values[0]
-        while (count := sums.type.count) > 1:
-            sums = add(*(shuffle(builder, sums, list(range(first, count, 2))) for first in (0, 1)))
-        return builder.extract_element(sums, cgutils.int32_t(0))
+        return _fold(builder, values[0], builder.fadd if lanes.dtype in types.real_domain else builder.add)
 
     return lanes.dtype(lanes), emit
+
+
+@lane_function
+def largest(_: Any, lanes: Any) -> Any:
+    """Of a power-of-two number of floating-point lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _fold(builder, values[0], lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+    return lanes.dtype(lanes), emit
+
+
+@lane_function
+def running_sum(_: Any, lanes: Any) -> Any:
+    """The cumulative sum of floating-point lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums, count, shift = values[0], lanes.count, 1
+        while shift < count:
+            moved = ir.VectorType(cgutils.int32_t, count)(list(range(count - shift, 2 * count - shift)))
+            sums = builder.fadd(sums, builder.shuffle_vector(sums.type(None), sums, moved))
+            shift *= 2
+        return sums
+
+    return lanes(lanes), emit
+
+
+@lane_function
+def last(_: Any, lanes: Any) -> Any:
+    """The last lane, in every lane."""
+    return lanes(lanes), lambda _, builder, __, values: shuffle(
+        builder, *values, [lanes.count - 1] * lanes.count
+    )
 
 
 @lane_function

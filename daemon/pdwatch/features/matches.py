@@ -68,14 +68,14 @@ def _column(_: Any, j: Any) -> Any:
 
 @lane_function
 def _no_runs(_: Any, lengths: Any) -> Any:
-    """An empty bit set for each item of `lengths`. A tuple's size is part of its type, so these stay in registers."""
+    """An empty bit set for each of `lengths`. A tuple's size is part of its type, so these fit registers."""
     runs = types.UniTuple(Lanes(types.int64, WORDS), len(lengths))
     return runs(lengths), lambda context, *_: context.get_constant_null(runs)
 
 
 @lane_function
 def _extend(_: Any, runs: Any, row: Any) -> Any:
-    """Item k of `runs` holds the columns where a diagonal run of k + 1 matches starts. Move them up to `row`."""
+    """`runs[k]` holds the columns where a diagonal run of k + 1 matches starts. Move them up to `row`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         extended = [values[1]]
@@ -121,9 +121,9 @@ def _count(
         end = 0
         for k in range(0, n, RANKS):
             centres = load(ordered, k, RANKS)
-            last = ordered[np.uint64(k + RANKS - 1)]
+            highest = ordered[np.uint64(k + RANKS - 1)]
             passed = fill(end, RANKS)
-            while end < n and ordered[np.uint64(end)] - last <= limit:
+            while end < n and ordered[np.uint64(end)] - highest <= limit:
                 passed = where(fill(ordered[np.uint64(end)], RANKS) - centres <= limit, passed + 1, passed)
                 end += 1
             store(ends, side * half + k, passed)
@@ -140,7 +140,7 @@ def _count(
     table = table[(-np.int64(table.ctypes.data) & 63) // 8 :]  # An entry is one cache line.
     shorter = longer = 0
     for group in range(0, n - m, BLOCKS * step):
-        # For each block, the table entry that holds its columns below each rank; then the two entries of each row.
+        # For each block, the table entry with its columns below each rank; then each row's two entries.
         entry = fill(np.uint32(0), BLOCKS)
         store(below, 0, entry)
         for k in range(n):

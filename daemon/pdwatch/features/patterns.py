@@ -1,4 +1,4 @@
-"""Ordinal and dispersion patterns and their Shannon entropy: for any parameters, and faster for the paper's."""
+"""Ordinal and dispersion patterns and their entropy: for any parameters, and faster for the paper's."""
 
 import math
 
@@ -13,7 +13,7 @@ UPPER_TERCILE = 0.43072729929545744  # Of the standard normal distribution.
 
 @kernel
 def ordinal_patterns(x: Samples, scaled: Samples, m: int, delay: int) -> tuple[NDArray[np.int64], Samples]:
-    """Each vector's pattern as its Lehmer code, and m times its variance in `scaled` (equations 20-22, 25)."""
+    """Each vector's Lehmer code, and m times its variance in `scaled` (equations 20-22 and 25)."""
     count = len(x) - (m - 1) * delay
     codes = np.empty(count, np.int64)
     weights = np.empty(count, np.float64)
@@ -65,7 +65,7 @@ def _shannon(amounts: Samples | tuple[float, ...]) -> float:
 
 @kernel(fastmath={"reassoc"})
 def ordinal_entropies_of_three(x: Samples, scaled: Samples) -> tuple[float, float]:
-    """Permutation entropy, plain and weighted, for m = 3 and delay 1. Sums in place of a histogram vectorise."""
+    """Permutation entropy, plain and weighted, for m = 3 and delay 1. Unlike a histogram, sums vectorise."""
     n012 = n021 = n102 = n120 = n201 = n210 = 0
     w012 = w021 = w102 = w120 = w201 = w210 = 0.0
     for i in range(len(x) - 2):

@@ -1,4 +1,4 @@
-"""Turns what a caller passes into the one array type that the entropy and denoising kernels are compiled for."""
+"""Turns a caller's signal into the one array type that the entropy and denoising kernels take."""
 
 import math
 
