@@ -118,4 +118,4 @@ SHAPES: dict[str, Callable[[Generator, Rows, int], Rows]] = {
 def interference(kind: str, time_s: Rows, count: int, rng: Generator) -> NDArray[np.float32]:
     """Volts without noise, of either polarity."""
     heights_v = _between(rng, 0.2, 3, count) * rng.choice([-1, 1], (count, 1))
-    return (heights_v * SHAPES[kind](rng, time_s, count)).astype(np.float32)
+    return np.asarray(heights_v * SHAPES[kind](rng, time_s, count), np.float32)

@@ -47,7 +47,8 @@ def _tank(rng: np.random.Generator) -> NDArray[np.complex128]:
 
 def _path(rng: np.random.Generator) -> NDArray[np.complex128]:
     """Windings and barriers in the way take off the high frequencies."""
-    return 1 / (1 + 1j * FREQUENCIES_HZ / np.exp(rng.uniform(np.log(0.7e9), np.log(5e9))))
+    corner_hz = np.exp(rng.uniform(np.log(0.7e9), np.log(5e9)))
+    return np.asarray(1 / (1 + 1j * FREQUENCIES_HZ / corner_hz))
 
 
 def _antenna(rng: np.random.Generator) -> NDArray[np.complex128]:
@@ -58,7 +59,7 @@ def _antenna(rng: np.random.Generator) -> NDArray[np.complex128]:
         gain = (-1) ** number * 10 ** (rng.uniform(-2, 2) / 20)
         bands += gain * s * width_hz / (s**2 + s * width_hz + centre_hz**2)
     low, high = s / 250e6, s / 1.2e9
-    return bands * low**2 / (low**2 + 1.414 * low + 1) / (high**2 + 1.414 * high + 1)
+    return np.asarray(bands * low**2 / (low**2 + 1.414 * low + 1) / (high**2 + 1.414 * high + 1))
 
 
 def _cable(rng: np.random.Generator) -> NDArray[np.complex128]:

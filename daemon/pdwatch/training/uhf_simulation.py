@@ -1,0 +1,85 @@
+"""Simulated captures to train on, and others to test on. No site is in both."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdwatch.features.sets import FeatureSet
+from pdwatch.training.recipes import Examples
+from pdwatch_drivers.simulated import uhf
+
+NOISE = "noise"
+_TRAINING, _HELD_OUT, _LABORATORY = range(3)
+"""Each seeds its own stream of sites."""
+
+Rows = NDArray[np.float32]
+Batch = tuple[Rows, str, int]
+"""Segments, their label, and their group."""
+
+
+def examples_of(batches: Iterator[Batch], features: FeatureSet) -> Examples:
+    parts = [
+        (features.extract(rows).features, np.full(len(rows), label), np.full(len(rows), group))
+        for rows, label, group in batches
+    ]
+    return Examples(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def training_batches(sites: int, seed: int, each: int = 6) -> Iterator[Batch]:
+    """Every site has a scope set up in its own way, with its own background."""
+    for number in range(sites):
+        rng = np.random.default_rng([seed, _TRAINING, number])
+        site = uhf.Site.draw(rng)
+        points = int(rng.choice([500, 700, 1002, 1002, 2002, 5002]))
+        trigger_fraction = rng.uniform(0.02, 1 - 250 / points)
+        noise_v = uhf.NOISE_V * 10 ** (rng.uniform(-20, 9) / 20 if rng.random() < 0.4 else 0)
+        other_background = rng.random() < 0.25
+        full_scale_v = rng.choice([1, 2, 4, 8], p=[0.05, 0.15, 0.7, 0.1])
+        for kind in (*uhf.DEFECTS, "interference", NOISE):
+            count = {"interference": 2 * each, NOISE: each // 3}.get(kind, each)
+            volts = uhf.segments(
+                kind, count, site, rng, points=points, trigger_fraction=trigger_fraction, noise_v=0
+            )
+            volts += noise_v * _background(volts.shape, site, rng, other_background)
+            yield uhf.digitise(volts, full_scale_v)[0], kind if kind in uhf.DEFECTS else NOISE, number
+
+
+def _background(shape: tuple[int, ...], site: uhf.Site, rng: np.random.Generator, other: bool) -> Rows:
+    """Of unit RMS. White, or else cut off by the scope's bandwidth and with a faint transmitter in it."""
+    noise = rng.standard_normal(shape, dtype=np.float32)
+    if not other:
+        return noise
+    frequencies_hz = np.fft.rfftfreq(shape[1], 1 / uhf.RATE_HZ)
+    response = (1 + (frequencies_hz / rng.uniform(0.8e9, 2.5e9)) ** 8) ** -0.5
+    noise = np.fft.irfft(np.fft.rfft(noise) * response, shape[1]).astype(np.float32)
+    transmitter = uhf.segments("broadcast", shape[0], site, rng, points=shape[1], noise_v=0)
+    noise += rng.uniform(0, 1) ** 2 * transmitter / transmitter.std(axis=1, keepdims=True)
+    return np.asarray(noise / noise.std())
+
+
+def held_out_batches(
+    sites: int,
+    seed: int,
+    *,
+    kinds: tuple[str, ...] = tuple(uhf.DEFECTS),
+    each: int = 6,
+    points: int = 1002,
+    noise_v: float = uhf.NOISE_V,
+) -> Iterator[Batch]:
+    """Tanks, paths, antennas and cables that no training has seen, at all three voltages."""
+    for number in range(sites):
+        rng = np.random.default_rng([seed, _HELD_OUT, number])
+        site = uhf.Site.draw(rng)
+        for kind in kinds:
+            volts = uhf.segments(kind, each, site, rng, points=points, noise_v=noise_v)
+            yield uhf.digitise(volts)[0], kind if kind in uhf.DEFECTS else NOISE, number
+
+
+def laboratory_batches(seed: int) -> Iterator[Batch]:
+    """The paper's 600 captures: one tank, four defects, three voltages, 50 at each."""
+    rng = np.random.default_rng([seed, _LABORATORY])
+    site = uhf.Site.draw(rng)
+    for kind in uhf.DEFECTS:
+        for step in range(3):
+            yield uhf.digitise(uhf.segments(kind, 50, site, rng, voltage_step=step))[0], kind, step
