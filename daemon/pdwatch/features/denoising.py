@@ -109,7 +109,7 @@ def _shrink(components: Samples, lambdas: Samples, pull: Samples, w: Samples, no
 def _update_dual(
     signal: Samples, previous: Samples, remainder: Samples, noisy: Samples, dual: Samples, pull: Samples
 ) -> float:
-    """Equation 18. Leaves in `noisy` the part of the next B(W + V) that is not W, and returns the residual."""
+    """Equation 18. Leaves in `noisy` the next B(W + V) but for W, and returns the residual."""
     apart = moved = 0.0
     for i in range(len(signal)):
         step = signal[i] - noisy[i]

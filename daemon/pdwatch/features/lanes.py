@@ -130,9 +130,11 @@ def running_sum(_: Any, lanes: Any) -> Any:
 @lane_function
 def last(_: Any, lanes: Any) -> Any:
     """The last lane, in every lane."""
-    return lanes(lanes), lambda _, builder, __, values: shuffle(
-        builder, *values, [lanes.count - 1] * lanes.count
-    )
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return shuffle(builder, values[0], [lanes.count - 1] * lanes.count)
+
+    return lanes(lanes), emit
 
 
 @lane_function

@@ -21,6 +21,7 @@ WORDS = 8  # Column j of a block is bit j // WORDS of word j % WORDS.
 COLUMNS = 64 * WORDS
 BLOCKS = 8  # Blocks whose ranks are worked out together, one in each lane.
 RANKS = 16  # Samples whose ranges of ranks are found together.
+STRIDE = 8  # Candidates tried between two branches.
 
 
 def count_matches(x: Samples, m: int, delay: int, tolerance: float) -> tuple[int, int]:
@@ -105,33 +106,44 @@ def _count(
     for k in range(n):
         ordered[k] = x[np.uint64(keys[k] & index_mask)]
     for k in range(RANKS):
-        ordered[n + k] = ordered[n - 1]
+        ordered[n + k] = np.nan  # Matches nothing.
     descents = 0
     for k in range(n):
         descents += ordered[k + 1] < ordered[k]
     if descents:
         return -1, -1
 
-    # The sample of rank k matches the ranks from ends[k] up to ends[half + k]. The difference is compared,
-    # as in the definition: `a <= b + tolerance` rounds another way.
-    half = n + RANKS
-    ends = np.empty(2 * half + BLOCKS, np.uint32)
-    for side in range(2):
-        limit = tolerance if side else np.nextafter(-tolerance, -np.inf)
-        end = 0
-        for k in range(0, n, RANKS):
-            centres = load(ordered, k, RANKS)
-            highest = ordered[np.uint64(k + RANKS - 1)]
-            passed = fill(end, RANKS)
-            while end < n and ordered[np.uint64(end)] - highest <= limit:
-                passed = where(fill(ordered[np.uint64(end)], RANKS) - centres <= limit, passed + 1, passed)
-                end += 1
-            store(ends, side * half + k, passed)
+    # The sample of rank k matches the ranks from starts[k] up to stops[k]. The difference is compared, as in
+    # the definition: `a <= b + tolerance` rounds another way.
+    starts, stops = np.empty(n + RANKS, np.uint32), np.empty(n + RANKS, np.uint32)
+    stop = 0
+    for k in range(0, n, RANKS):
+        centres = load(ordered, k, RANKS)
+        highest = ordered[np.uint64(k + RANKS - 1 if k + RANKS < n else n - 1)]
+        passed = fill(stop, RANKS)
+        while True:
+            for ahead in range(STRIDE):
+                candidate = fill(ordered[np.uint64(stop + ahead)], RANKS)
+                passed = where(candidate - centres <= tolerance, passed + 1, passed)
+            if not ordered[np.uint64(stop + STRIDE - 1)] - highest <= tolerance:
+                break
+            stop += STRIDE
+        store(stops, k, passed)
+    # Matching is mutual, so a rank's range starts after all the ranks whose ranges stop short of it.
+    for k in range(n + 1):
+        starts[k] = 0
+    for k in range(n):
+        starts[stops[k]] += 1
+    start = 0
+    for k in range(n):
+        start += starts[k]
+        starts[k] = start
 
     step = COLUMNS - m  # Blocks overlap, so that every template lies whole in one.
+    firsts = np.empty(BLOCKS, np.uint32)
     for lane in range(BLOCKS):
-        ends[2 * half + lane] = lane * step
-    offsets = load(ends, 2 * half, BLOCKS)
+        firsts[lane] = lane * step
+    offsets = load(firsts, 0, BLOCKS)
     below = np.empty((n + 1) * BLOCKS, np.uint16)
     entries = np.empty(2 * n * BLOCKS, np.uint16)
     rank = np.empty(n, np.uint32)
@@ -150,8 +162,8 @@ def _count(
             store(below, (k + 1) * BLOCKS, entry)
         for i in range(group, n):
             k = rank[np.uint64(i)]
-            store(entries, 2 * i * BLOCKS, load(below, ends[k] * BLOCKS, BLOCKS))
-            store(entries, (2 * i + 1) * BLOCKS, load(below, ends[np.uint64(half + k)] * BLOCKS, BLOCKS))
+            store(entries, 2 * i * BLOCKS, load(below, starts[k] * BLOCKS, BLOCKS))
+            store(entries, (2 * i + 1) * BLOCKS, load(below, stops[k] * BLOCKS, BLOCKS))
 
         for lane in range(BLOCKS):
             first = group + lane * step

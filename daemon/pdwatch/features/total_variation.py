@@ -1,9 +1,9 @@
 """Exact one-dimensional total-variation denoising: the x that minimises |y - x|² / 2 + weight |Dx|₁.
 
-The dual, the running sum of y - x, stays within ±weight and is at that bound wherever x jumps. Condat's direct
-method (2013) follows it from the left, but rescans after every jump, which takes quadratic time on smooth
-signals. So a long piece is first cut: where a constant x would push the dual furthest past its bound, the true
-dual is at the bound, and the two sides are independent.
+The dual, the running sum of y - x, stays within ±weight and is at that bound wherever x jumps. Condat's
+direct method (2013) follows it from the left, but rescans after every jump, which takes quadratic time on
+smooth signals. So a long piece is first cut: where a constant x would push the dual furthest past its bound,
+the true dual is at the bound, and the two sides are independent.
 """
 
 import numpy as np
