@@ -25,7 +25,7 @@ def test_every_file_matches_its_expected_values(shared_data):
         assert waveform.interval_s == pytest.approx(facts["sample_interval"], rel=1e-9, abs=0), name
         found = [*volts[0, :3], volts.min(), volts.max(), volts.mean(dtype=np.float64)]
         wanted = [*facts["first_3_volts"], facts["min"], facts["max"], facts["mean"]]
-        float32_step = np.spacing(np.abs(volts).max())
+        float32_step = float(np.spacing(np.abs(volts).max()))
         assert found == pytest.approx(wanted, rel=1e-6, abs=float32_step), name
         if "template" in facts:
             described = trc.find_traces((folder / name).read_bytes())[0].descriptor

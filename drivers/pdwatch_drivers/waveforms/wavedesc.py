@@ -1,6 +1,8 @@
 """LeCroy's WAVEDESC block: where its fields lie in each template, read and written from one table."""
 
+import math
 import struct
+from datetime import date
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -57,6 +59,15 @@ class Descriptor(NamedTuple):
     def stamp(self) -> tuple[int, int, int, int, int, float]:
         """The trigger, by the scope's own clock, which has no zone and can be years off."""
         return self.year, self.month, self.day, self.hour, self.minute, self.second
+
+    @property
+    def stamp_s(self) -> float:
+        """The same as seconds from 2000, which a float holds to 0.1 µs. NaN if it is no date."""
+        try:
+            days = (date(self.year, self.month, self.day) - date(2000, 1, 1)).days
+        except ValueError:
+            return math.nan
+        return ((days * 24 + self.hour) * 60 + self.minute) * 60 + self.second
 
     @property
     def samples_at(self) -> int:
