@@ -17,20 +17,26 @@ MAX_DEVIATION = 8.0
 
 
 def with_novelty(
-    classifier: Classifier, examples: Examples, seed: int = 0, *, margin: float = 2.0, min_limit: float = 2.0
+    classifier: Classifier,
+    examples: Examples,
+    seed: int = 0,
+    *,
+    margin: float = 2.0,
+    min_limit: float = 2.0,
+    scale: NDArray[np.float64] | None = None,
 ) -> Classifier:
     """Add a `novelty` output, and the limit above which the answer is `unknown`.
 
     Novelty is the root-mean-square distance to the nearest of some training rows, each feature in
     its standard deviation over all classes. The limit is `margin` times the distance within which
     99.5 % of the training rows lie. It is at least `min_limit`, because a few recordings from one
-    sensor say little of how the next will differ.
+    sensor say little of how the next will differ. The rows of `scale`, if given, set the standard deviations.
     """
     sample = examples.thin(MAX_ROWS_PER_CLASS, seed)
     rows = sample.features
     classes = [rows[sample.labels == label] for label in np.unique(sample.labels)]
     # A feature that never varied has no scale, and the classifier cannot have learnt from it.
-    spread = rows.std(axis=0)
+    spread = (rows if scale is None else scale).std(axis=0)
     gains = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-6 * np.abs(rows).max(axis=0))
     prototypes = np.concatenate([_prototypes(own * gains, seed) for own in classes])
 

@@ -12,6 +12,8 @@ from pdwatch.models.classifier import Classifier
 from pdwatch.training.recipes import Examples
 
 FOLDS = 5
+MIN_ROWS = 2
+"""The fewest examples of a class that a recipe is given."""
 BATCH_ROWS = 1024
 
 Fit = Callable[[Examples, int], Classifier]
@@ -107,11 +109,13 @@ def predict(classifier: Classifier, features: NDArray[np.float64]) -> list[str]:
     return [label for at in starts for label in classifier.classify(features[at : at + BATCH_ROWS])[0]]
 
 
-def grouped_folds(examples: Examples, folds: int = FOLDS, seed: int = 0) -> list[NDArray[np.bool_]]:
+def grouped_folds(
+    examples: Examples, folds: int = FOLDS, seed: int = 0, *, keep: int = MIN_ROWS
+) -> list[NDArray[np.bool_]]:
     """The rows to hold out in each of up to `folds` folds, with each class spread as evenly as it can be.
 
-    No group is parted, and every fold leaves some of every class to learn from. So a group that holds
-    the whole of a class is in no fold, and the list is empty if that is true of all groups.
+    No group is parted, and every fold leaves `keep` rows of every class to learn from. So a group that
+    holds the whole of a class is in no fold, and the list is empty if that is true of all groups.
     """
     groups = np.unique(examples.groups, return_inverse=True)[1]
     labels = np.unique(examples.labels, return_inverse=True)[1]
@@ -119,11 +123,12 @@ def grouped_folds(examples: Examples, folds: int = FOLDS, seed: int = 0) -> list
     np.add.at(counts, (groups, labels), 1)
     totals = counts.sum(axis=0)
     shares = counts / totals
+    folds = min(folds, int((counts > 0).sum(axis=0).max()))
     held = np.zeros((folds, len(totals)), dtype=np.int64)
     fold_of = np.full(len(counts), -1)
     shuffled = np.random.default_rng(seed).permutation(len(counts))
     for group in shuffled[np.argsort(-shares[shuffled].max(axis=1), kind="stable")]:
-        allowed = np.flatnonzero((held + counts[group] < totals).all(axis=1))
+        allowed = np.flatnonzero((held + counts[group] <= np.maximum(totals - keep, 0)).all(axis=1))
         if len(allowed):
             overlap = (held[allowed] / totals) @ shares[group]
             fold_of[group] = allowed[np.lexsort((held[allowed].sum(axis=1), overlap))[0]]

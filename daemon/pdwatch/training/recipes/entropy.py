@@ -51,10 +51,10 @@ def fit_svm(examples: Examples, seed: int) -> Classifier:
 
 def search_svm(examples: Examples, seed: int) -> dict[str, Any]:
     """The kernel and parameters with the best balanced accuracy on held-out groups."""
-    folds = grouped_folds(examples, SEARCH_FOLDS, seed)
+    folds = grouped_folds(examples, SEARCH_FOLDS, seed, keep=1)
     if not folds or set(examples.labels[np.any(folds, axis=0)]) != set(examples.labels):
         single_rows = Examples(examples.features, examples.labels, np.arange(len(examples.labels)))
-        folds = grouped_folds(single_rows, SEARCH_FOLDS, seed)
+        folds = grouped_folds(single_rows, SEARCH_FOLDS, seed, keep=1)
     scaled, labels = StandardScaler().fit_transform(examples.features), examples.labels
 
     def merit(setting: dict[str, Any]) -> float:

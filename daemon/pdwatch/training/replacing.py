@@ -1,0 +1,58 @@
+"""Replacing a model file while keeping the one before it, and going back."""
+
+import filecmp
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pdwatch.errors import ModelError, UsageError
+from pdwatch.models.file import Model, load_model
+
+
+def previous_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.previous")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a draft to write. If the block ends well, the draft becomes `path` and the old file is kept.
+
+    A place that cannot be written is refused on entry, before any long work.
+    """
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} is not a file; name the model file to write")
+    try:
+        scratch = tempfile.TemporaryDirectory(prefix=".pdwatch-", dir=path.parent)
+    except OSError as error:
+        raise ModelError(f"cannot write {path}: {error.strerror}") from error
+    with scratch as folder:
+        draft, old = Path(folder, "draft"), Path(folder, "old")
+        yield draft
+        if not path.exists():
+            draft.replace(path)
+        # Training twice on the same recordings must not push out the model to go back to.
+        elif not filecmp.cmp(path, draft, shallow=False):
+            _copy(path, old)
+            shutil.copymode(path, draft)
+            draft.replace(path)
+            old.replace(previous_of(path))
+
+
+def roll_back(path: Path) -> Model:
+    """Swap a model with the one before it. A second call swaps them again."""
+    previous = previous_of(path)
+    if not previous.is_file():
+        raise ModelError(f"there is no earlier model to go back to: {previous} does not exist")
+    model = load_model(previous)
+    with replacing(path) as draft:
+        _copy(previous, draft)
+    return model
+
+
+def _copy(source: Path, target: Path) -> None:
+    shutil.copy2(source, target)
+    with target.open("rb") as file:
+        os.fsync(file.fileno())
