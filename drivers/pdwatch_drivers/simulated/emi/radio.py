@@ -33,7 +33,7 @@ def _symbols(dice: Dice, baud: float, levels: int = 2) -> Programme:
         run = round(dice.scale(30, 600))
         values = np.where(np.arange(SYMBOLS + 1) // run % 3, np.resize(word, SYMBOLS + 1), values)
     values[-1] = values[0]
-    places = np.arange(len(values), dtype=np.float64)
+    steps = np.diff(values)
     edge = dice.scale(0.1, 1) if dice.chance(0.5) else 1e-3
 
     def programme(times_s: Floats) -> Floats:
@@ -41,7 +41,8 @@ def _symbols(dice: Dice, baud: float, levels: int = 2) -> Programme:
         count = clock.astype(np.int64)
         blend = np.minimum((clock - count) / edge, 1)
         count %= SYMBOLS
-        return np.interp(count + blend * blend * (3 - 2 * blend), places, values)
+        sent: Floats = values[count] + steps[count] * blend * blend * (3 - 2 * blend)
+        return sent
 
     return programme
 
