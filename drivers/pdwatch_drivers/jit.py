@@ -1,9 +1,15 @@
 """The one way in which pdwatch compiles a function: without the GIL, and cached on disk."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,9 +22,49 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
     """Compile on first call. `options` go to `numba.njit`, such as `fastmath` or `inline`."""
 
     def decorate(function: Function) -> Function:
-        return cast(
-            Function,
-            numba.njit(**{"nogil": True, "error_model": "numpy", "cache": True, **options})(function),
-        )
+        compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        # numba raises this where no folder is writable. Every start then compiles.
+        with suppress(RuntimeError):
+            compiled._cache = _Cache(function)
+        return cast(Function, compiled)
 
     return decorate if function is None else decorate(function)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, except that a damaged file or a full disk costs only a compilation."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            loaded = super().load_overload(*arguments)
+        except Exception:  # a damaged pickle can raise anything
+            loaded = None
+            with suppress(OSError):
+                self.flush()
+        if loaded is None:
+            _announce()
+        return loaded
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(*arguments)
+
+    def _index_key(self, *arguments: Any) -> Any:
+        # numba watches only the function's own file, though it compiles in the kernels that it calls.
+        stamps = sorted((path.name, path.stat().st_mtime_ns) for path in _kernel_files(self._py_func, set()))
+        return super()._index_key(*arguments), tuple(stamps)
+
+
+def _kernel_files(function: Callable[..., Any], found: set[Path]) -> set[Path]:
+    path = Path(function.__code__.co_filename)
+    if path not in found:
+        found.add(path)
+        for value in list(function.__globals__.values()):
+            if isinstance(value, Dispatcher):
+                _kernel_files(value.py_func, found)
+    return found
+
+
+@cache
+def _announce() -> None:
+    print("pdwatch: compiling for this processor; later runs start at once", file=sys.stderr, flush=True)

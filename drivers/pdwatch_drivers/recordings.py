@@ -109,7 +109,7 @@ class Recording:
         """The chosen channel, once through."""
         if self.rate_hz < MIN_AUDIO_RATE_HZ * (1 - _RATE_TOLERANCE):
             raise SourceError(
-                f"{self.path}: its rate of {self.rate_hz:g} Hz is below the {MIN_AUDIO_RATE_HZ} Hz that audio needs"
+                f"{self.path}: its rate of {self.rate_hz:g} Hz is too low: audio needs {MIN_AUDIO_RATE_HZ} Hz"
             )
         if self.signal == "audio":
             yield from self.blocks(block_s)

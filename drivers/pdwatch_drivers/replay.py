@@ -12,6 +12,7 @@ from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.pacing import Pacer
 from pdwatch_drivers.recordings import Recording
 from pdwatch_drivers.source import Block, Capture, Idle, Reading
+from pdwatch_drivers.waveforms.files import NotAWaveform
 
 _BLOCKS_PER_S = 24
 _MAX_BLOCK_S = 2.0
@@ -30,8 +31,10 @@ class Replay:
     """The pace of captures whose files do not say how far apart they were."""
     start_s: float | None = None
     """Unix time of the first sample. None is the moment of opening."""
-    problems: list[str] | None = None
-    """Given a list, a file that fails is noted there and the next one is played."""
+    signal: str = "audio"
+    """`audio` or `captures`. One source is never both."""
+    problems: list[str] = field(default_factory=list, init=False)
+    """A file that fails is noted here, and the next one is played. The reader empties the list."""
     _readings: Generator[Reading, None, None] | None = field(default=None, init=False)
 
     def open(self) -> None:
@@ -55,6 +58,10 @@ class Replay:
             for path in self.files:
                 try:
                     with Recording(path, self.rate_hz, self.channel) as recording:
+                        if recording.signal != self.signal:
+                            raise SourceError(
+                                f"{path}: holds {recording.signal}, and this source is {self.signal}"
+                            )
                         for reading in recording.readings(block_s):
                             if isinstance(reading, Capture):
                                 yield from self._play_capture(reading)
@@ -62,17 +69,19 @@ class Replay:
                             self._wait(len(reading.samples) / reading.rate_hz)
                             yield Block(reading.samples, reading.rate_hz, self._time_s, reading.gap or broken)
                             broken = False
-                        if recording.channel_advice and self.problems is not None:
+                        if recording.channel_advice:
                             self.problems.append(recording.channel_advice)
+                except NotAWaveform:
+                    continue  # notes kept beside the recordings
                 except SourceError as error:
-                    if self.problems is None:
-                        raise
                     self.problems.append(str(error))
                     broken = True
             if not self.loop:
                 return
             if self._time_s == lap_start_s:
-                raise SourceError(f"{self.files[0]}: holds no samples")
+                raise SourceError(
+                    self.problems[-1] if self.problems else f"{self.files[0]}: holds no samples"
+                )
 
     def _play_capture(self, capture: Capture) -> Iterator[Reading]:
         segments = len(capture.volts)

@@ -73,7 +73,8 @@ class SoundCard:
         self._blocks: queue.Queue[Block] = queue.Queue(_QUEUE_S * _BLOCKS_PER_S)
         self._overflows = 0
         refusals = []
-        for self._rate_hz in self._rates_hz:
+        for rate_hz in self._rates_hz:
+            self._rate_hz = rate_hz
             try:
                 self._stream = portaudio.InputStream(
                     device=device.index,

@@ -65,6 +65,8 @@ class Idle:
 
     armed_s: float = 0.0
     """Time spent ready to trigger since the reading before."""
+    activity: str | None = None
+    """What keeps it from listening, such as a sweep. The source's health says so meanwhile."""
 
 
 Reading = Block | Capture | Idle

@@ -40,9 +40,10 @@ def recording_windows(recording: Recording, hop: int = WINDOW_SAMPLES) -> Iterat
     if damage:
         raise damage
     if not count and not last:
+        length_ms = 1000 * recording.points_per_segment / recording.rate_hz
         raise SourceError(
-            f"{recording.path}: {1000 * recording.points_per_segment / recording.rate_hz:.1f} ms of audio is shorter "
-            f"than one window ({WINDOW_SAMPLES} samples at {RATE_HZ} Hz, {1000 * WINDOW_SAMPLES / RATE_HZ:.1f} ms)"
+            f"{recording.path}: too short: {length_ms:.1f} ms of audio is shorter than one window "
+            f"({WINDOW_SAMPLES} samples at {RATE_HZ} Hz, {1000 * WINDOW_SAMPLES / RATE_HZ:.1f} ms)"
         )
 
 

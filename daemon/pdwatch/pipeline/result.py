@@ -1,5 +1,6 @@
 """What was made of one window or one triggered segment."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -53,3 +54,20 @@ class Result:
             "model": self.model,
             "features": self.features,
         }
+
+    def measure(self, name: str) -> float | None:
+        value = self.measures.get(name)
+        return value if value is not None and math.isfinite(value) else None
+
+    @property
+    def level_db(self) -> float | None:
+        """The pulse height that trends and alarm priority follow: dB of full scale, or of a volt."""
+        return self.measure("peak_dbfs") if self.kind == "window" else decibels(self.measure("peak_v"))
+
+    @property
+    def floor_db(self) -> float | None:
+        return self.measure("floor_dbfs") if self.kind == "window" else decibels(self.measure("floor_v"))
+
+
+def decibels(volts: float | None) -> float | None:
+    return 20 * math.log10(volts) if volts else None

@@ -26,7 +26,7 @@ class Summary:
                 self._values[name][float(f"{value:.3g}")] += 1
 
     def typical(self, measure: str) -> float | None:
-        """The median, to three digits. None unless at least half of the labelled results have that measure."""
+        """The median, to three digits. None unless half of the labelled results have that measure."""
         values = self._values[measure]
         labelled = max((counts.total() for counts in self._values.values()), default=0)
         left = values.total() / 2

@@ -1,0 +1,133 @@
+"""`watch`, `status` and `alarms`: reading a running service."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pdwatch.cli.app import MONITOR, ConfigFile, Json, app, complain, print_json
+from pdwatch.cli.lines import Printer, figures, marked
+from pdwatch.errors import UsageError
+from pdwatch.messages import Message, frequency_text
+
+if TYPE_CHECKING:
+    from pdwatch.feed import Client
+
+REMOTE = "A service on another PC"
+Remote = Annotated[str | None, typer.Option("--address", help="As tcp://HOST:5570.", rich_help_panel=REMOTE)]
+Key = Annotated[Path | None, typer.Option(help="Your .key_secret file.", rich_help_panel=REMOTE)]
+ServerKey = Annotated[Path | None, typer.Option(help="The service's .key file.", rich_help_panel=REMOTE)]
+
+
+def _connect(
+    config: Path | None, address: str | None, key: Path | None, server_key: Path | None, **options: Any
+) -> "Client":
+    from pdwatch.config.file import find_config
+    from pdwatch.feed import Client
+    from pdwatch.feed.keys import Keys
+
+    if (key is None) != (server_key is None) or (key and not address):
+        raise UsageError("--key and --server-key go together, and with --address")
+    if address:
+        return Client(address, keys=Keys.load(key, server_key) if key and server_key else None, **options)
+    return Client.from_settings(find_config(config).feed, **options)
+
+
+@app.command(rich_help_panel=MONITOR)
+def watch(
+    config: ConfigFile = None,
+    topic: Annotated[list[str] | None, typer.Option(help="Only topics that begin so, such as alarm.")] = None,
+    history: Annotated[
+        bool, typer.Option("--history", help="Begin with every alarm event in the journal.")
+    ] = False,
+    as_json: Json = False,
+    address: Remote = None,
+    key: Key = None,
+    server_key: ServerKey = None,
+) -> None:
+    """Follow the feed, beginning with the alarms that stand. No alarm event is missed."""
+    show = Printer(as_json)
+    options = {"topics": topic or [""], "after": (0, 0) if history else None}
+    with _connect(config, address, key, server_key, **options) as client:
+        first = client.receive(3)
+        if first is None:
+            complain("no heartbeat yet: waiting for the service")
+        else:
+            show(first)
+        for message in client:
+            show(message)
+
+
+@app.command(rich_help_panel=MONITOR)
+def status(
+    config: ConfigFile = None,
+    as_json: Json = False,
+    address: Remote = None,
+    key: Key = None,
+    server_key: ServerKey = None,
+) -> None:
+    """Show each source's health, what it hears, and how near each rule is to firing."""
+    with _connect(config, address, key, server_key, topics=()) as client:
+        snapshot = client.snapshot()
+    for health in snapshot["health"]:
+        if as_json:
+            print_json(health)
+        else:
+            print("\n".join(_status_lines(health)))
+    if not as_json:
+        print("\n".join(map(_standing_line, snapshot["alarms"])) or "No alarm stands.")
+
+
+@app.command(rich_help_panel=MONITOR)
+def alarms(
+    config: ConfigFile = None,
+    as_json: Json = False,
+    address: Remote = None,
+    key: Key = None,
+    server_key: ServerKey = None,
+) -> None:
+    """List the standing alarms."""
+    with _connect(config, address, key, server_key, topics=()) as client:
+        standing = client.snapshot()["alarms"]
+    if as_json:
+        for alarm in standing:
+            print_json(alarm)
+    else:
+        print("\n".join(map(_standing_line, standing)) or "No alarm stands.")
+
+
+def _status_lines(health: Message) -> list[str]:
+    reason = f" ({health['reason']})" if health["reason"] else ""
+    unit = "dBFS" if health["signal"] == "audio" else "dBV"
+    heard = figures(
+        health,
+        ("label", str),
+        ("frequency_hz", frequency_text),
+        ("level_db", f"peak {{:.0f}} {unit}".format),
+        ("pulse_rate_hz", "{:.0f} pulses/s".format),
+    )
+    origin = ", trained on simulation" if health["model_origin"] == "simulation" else ""
+    lines = [
+        f"{marked(health)}: {health['state'].replace('_', ' ')}{reason}",
+        f"  hearing    {', '.join(heard) or 'nothing'}",
+        f"  model      {health['model']}{origin}; {health['overflows']} overflows, {health['restarts']} restarts",
+    ]
+    for rule in health["rules"]:
+        share = "no valid data" if rule["share"] is None else f"{rule['share']:.0%}"
+        if rule["clears_in_s"] is not None:
+            verdict = f"raised; clears after {rule['clears_in_s']:.0f} s more of quiet"
+        else:
+            verdict = "held" if rule["nearness"] is None else f"{rule['nearness']:.0%} of the way to firing"
+        place = f" at {frequency_text(rule['frequency_hz'])}" if rule["frequency_hz"] else ""
+        seen = f"{share} of {rule['span_s']:g} s{place}, limit {rule['limit']:.0%}"
+        lines.append(f"  {rule['rule']:11}{seen}: {verdict}")
+    return lines
+
+
+def _standing_line(alarm: Message) -> str:
+    state = alarm["state"].replace("_", " ") + (f" until {alarm['until'][:16]}Z" if alarm["until"] else "")
+    stored = "" if alarm["stored"] else " NOT STORED"
+    return (
+        f"alarm {alarm['id']}: {marked(alarm)}, {alarm['priority']}, {state}, "
+        f"raised {alarm['raised'][:16]}Z: {alarm['reason']}{stored}"
+    )

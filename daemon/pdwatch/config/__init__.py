@@ -1,0 +1,5 @@
+"""The service's configuration file."""
+
+from pdwatch.config.file import Config, load_config
+
+__all__ = ["Config", "load_config"]

@@ -1,0 +1,36 @@
+"""A simulated plant for `pdwatch demo`."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pdwatch.config import Config, load_config
+from pdwatch.config.file import demo_config_path
+from pdwatch_drivers.simulated.scope.feeds import Pulses
+from pdwatch_drivers.simulated.scope.server import SimulatedScope
+
+
+@contextmanager
+def demo_plant(publish: str, listen: str) -> Iterator[Config]:
+    """Its state is temporary. Meanwhile `pdwatch status` and the like find its configuration."""
+    with (
+        tempfile.TemporaryDirectory(prefix="pdwatch-demo-", ignore_cleanup_errors=True) as folder,
+        SimulatedScope(Pulses("cavity", rate_hz=20)) as scope,
+    ):
+        values = {
+            "state_dir": f"{folder}/state",
+            "publish": publish,
+            "listen": listen,
+            "resource": scope.resource,
+        }
+        quoted = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
+        path, link = Path(folder, "pdwatch.toml"), demo_config_path()
+        path.write_text(Path(__file__).with_name("demo.toml").read_text().format(**quoted), "utf-8")
+        config = load_config(path)
+        with suppress(OSError):  # a user with no home can still watch
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(path)
+        yield config

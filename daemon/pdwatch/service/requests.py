@@ -1,0 +1,175 @@
+"""What clients may ask of the service, and what operators may tell it. The caller holds its lock."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError
+
+from pdwatch.alarms.board import MAINTENANCE, Alarm, Board, Moment
+from pdwatch.alarms.floor import FloorWatch
+from pdwatch.errors import PdwatchError
+from pdwatch.messages import Message
+from pdwatch.service.ledger import Ledger
+from pdwatch.service.monitor import Monitor
+
+EVENTS_PER_REPLY = 500
+MAX_SUSPENSION_S = 30 * 86_400
+
+Parsed = TypeVar("Parsed")
+
+
+def _one_line(text: str) -> str:
+    text = " ".join(text.split())
+    if not text.isprintable():
+        raise ValueError("must be printable text")
+    return text
+
+
+Number = Annotated[int, Field(ge=0, lt=2**63)]
+Text = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
+Reason = Annotated[Text, Field(min_length=1)]
+Duration = Annotated[float, Field(gt=0, le=MAX_SUSPENSION_S)]
+
+
+class _Snapshot(BaseModel):
+    request: Literal["snapshot"]
+
+
+class _Events(BaseModel):
+    request: Literal["events"]
+    after: tuple[Number, Number]
+    ids: list[Number] | None = None
+
+
+class _Live(BaseModel):
+    request: Literal["live"]
+    source: str
+
+
+class _Command(BaseModel):
+    by: Text | None = None
+
+
+class _OnAlarm(_Command):
+    command: Literal["acknowledge", "unshelve", "accept"]
+    id: int
+    note: Text | None = None
+
+
+class _Close(_Command):
+    command: Literal["close"]
+    id: int
+    note: Reason
+
+
+class _Shelve(_Command):
+    command: Literal["shelve"]
+    id: int
+    note: Reason
+    duration_s: Duration
+
+
+class _Maintain(_Command):
+    command: Literal["maintain"]
+    source: str
+    note: Reason
+    duration_s: Duration
+
+
+class _Resume(_Command):
+    command: Literal["resume"]
+    source: str
+    note: Text | None = None
+
+
+_REQUESTS: TypeAdapter[_Snapshot | _Events | _Live] = TypeAdapter(
+    Annotated[_Snapshot | _Events | _Live, Field(discriminator="request")]
+)
+_COMMANDS: TypeAdapter[_OnAlarm | _Close | _Shelve | _Maintain | _Resume] = TypeAdapter(
+    Annotated[_OnAlarm | _Close | _Shelve | _Maintain | _Resume, Field(discriminator="command")]
+)
+
+
+def _parse(adapter: TypeAdapter[Parsed], fields: Message) -> Parsed:
+    try:
+        return adapter.validate_python(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise PdwatchError(
+            f"{'.'.join(map(str, first['loc'][1:])) or 'request'}: {first['msg']:.200}"
+        ) from None
+
+
+class Desk:
+    def __init__(self, board: Board, ledger: Ledger, monitors: Mapping[str, Monitor]) -> None:
+        self._board, self._ledger, self._monitors = board, ledger, monitors
+        self.health: dict[str, Message] = {}
+        self.last_events: dict[int, Message] = {event["id"]: event for event in ledger.standing}
+        self._last_event: Message = {}
+
+    def note_event(self, event: Message) -> None:
+        self._last_event = self.last_events[event["id"]] = event
+        if event["state"] == "normal":
+            del self.last_events[event["id"]]
+
+    def answer(self, fields: Message) -> Message:
+        """From the network, so read-only."""
+        request = _parse(_REQUESTS, fields)
+        head = {"epoch": self._board.epoch, "seq": self._board.seq}
+        if isinstance(request, _Events):
+            return {**head, "events": self._ledger.events_after(request.after, EVENTS_PER_REPLY, request.ids)}
+        if isinstance(request, _Live):
+            recorder = self._monitor(request.source).recorder
+            assert recorder is not None
+            return recorder.live()
+        stored: dict[str, Any] = {} if self._ledger.fault else {"stored": True}
+        alarms = [{**event, **stored} for event in self.last_events.values()]
+        return {**head, "alarms": alarms, "health": list(self.health.values())}
+
+    def obey(self, fields: Message, user: str, now: Moment) -> Message:
+        """The reply holds the last `event` that the command caused."""
+        order, board = _parse(_COMMANDS, fields), self._board
+        # Anyone can claim a name, so the account that the kernel vouches for goes beside it.
+        by = f"{order.by} ({user})" if order.by and order.by != user else user
+        if isinstance(order, _Maintain | _Resume):
+            monitor = self._monitor(order.source)
+            if isinstance(order, _Maintain):
+                board.start_maintenance(
+                    monitor.name, monitor.simulated, by, order.note, order.duration_s, now
+                )
+            elif entry := board.maintenance(monitor.name, monitor.simulated):
+                board.close(entry, by, order.note, now)
+            else:
+                raise PdwatchError(f"source {monitor.name} is not in maintenance")
+            return {"event": self._last_event}
+        alarm = board.find(order.id)
+        if alarm.rule == MAINTENANCE and not isinstance(order, _Close):
+            raise PdwatchError(f"{alarm.id} marks maintenance; `pdwatch maintenance --end` ends it")
+        if isinstance(order, _Shelve):
+            board.shelve(alarm, by, order.note, order.duration_s, now)
+        elif order.command == "accept":
+            self._accept(alarm, by, order.note, now)
+        else:
+            act = {"acknowledge": board.acknowledge, "unshelve": board.unshelve, "close": board.close}
+            act[order.command](alarm, by, order.note, now)
+        return {"event": self._last_event}
+
+    def _accept(self, alarm: Alarm, by: str, note: str | None, now: Moment) -> None:
+        monitor = self._monitor(alarm.source)
+        collapsed = [rules for rules in monitor.rules.values() if rules.floor.collapsed]
+        if alarm.active and alarm.rule == "discharge":
+            rules = monitor.rules.get(alarm.frequency_hz)
+            self._board.accept(alarm, rules.level_db(alarm.rule) if rules else None, by, note, now)
+        elif alarm.active and alarm.rule == "health" and collapsed:
+            for rules in collapsed:
+                rules.floor = FloorWatch()
+            self._board.accept(alarm, None, by, note, now)
+        else:
+            raise PdwatchError(
+                f"alarm {alarm.id} has no baseline: only a discharge's level or a noise floor has one"
+            )
+
+    def _monitor(self, source: str) -> Monitor:
+        if source not in self._monitors:
+            raise PdwatchError(f"no source is named {source!r:.120}")
+        return self._monitors[source]
