@@ -9,7 +9,7 @@ response's first null.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pdwatch.features.lanes import fill, last, load, running_sum, store
+from pdwatch.features.lanes import load, store
 from pdwatch.features.samples import Samples, as_samples, in_safe_range
 from pdwatch_drivers.jit import kernel
 
@@ -156,12 +156,13 @@ def _apply_triangle(
     for i in range(margin):  # Mirrored edges.
         padded[np.uint64(margin - 1 - i)] = padded[np.uint64(margin + i)]
         padded[np.uint64(margin + n + i)] = padded[np.uint64(margin + n - 1 - i)]
-    once = twice = fill(0.0, LANES)
-    for i in range(0, n + 2 * margin, LANES):
-        first = running_sum(load(padded, i, LANES))
-        second = running_sum(first + once)
-        store(sums, i + 1, second + twice)
-        once, twice = once + last(first), twice + last(second)
+    once = twice = 0.0
+    for pair in range((n + 2 * margin + 1) // 2):  # In pairs, which halves the chain of dependent additions.
+        first = once + padded[2 * pair]
+        once += padded[2 * pair] + padded[2 * pair + 1]
+        sums[2 * pair + 1] = twice + first
+        twice += first + once
+        sums[2 * pair + 2] = twice
     for stretch in range(count):
         k = int(widths[np.uint64(stretches[stretch])])
         # What a vector writes past the end of its stretch, the next stretch overwrites.

@@ -44,7 +44,10 @@ def alif_tv(x: ArrayLike, eta: float = 0.95, sigma: float | None = None) -> Samp
     scaled, exponent = in_safe_range(x)
     median = _median(scaled)
     centred = scaled - median
-    sigma = _median(np.abs(centred)) / MAD_PER_SD if sigma is None else math.ldexp(sigma, -exponent)
+    if sigma is None:
+        sigma = _median(np.abs(centred)) / MAD_PER_SD
+    else:  # Far above the signal's range, a larger sigma adds nothing but rounding error.
+        sigma = math.ldexp(min(sigma, 1e6 * (float(x.max()) - float(x.min()))), -exponent)
     if sigma == 0:
         return x.copy()
     rows = alif(centred)

@@ -73,7 +73,13 @@ def entropies(
     delay, r = _whole("delay", delay, 1), _distance("r", r)
     if x.ndim == 1:
         return np.array(_four(as_samples(x), each_m, delay, r, c))
-    return np.array([_four(as_samples(row), each_m, delay, r, c) for row in x]).reshape(len(x), 4)
+    rows = np.empty((len(x), 4))
+    for index, row in enumerate(x):
+        try:
+            rows[index] = _four(as_samples(row), each_m, delay, r, c)
+        except ValueError as error:
+            raise ValueError(f"row {index}: {error}") from None
+    return rows
 
 
 def _four(x: Samples, m: tuple[int, ...], delay: int, r: float, c: int) -> tuple[float, float, float, float]:

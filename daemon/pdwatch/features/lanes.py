@@ -113,31 +113,6 @@ def largest(_: Any, lanes: Any) -> Any:
 
 
 @lane_function
-def running_sum(_: Any, lanes: Any) -> Any:
-    """The cumulative sum of floating-point lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sums, count, shift = values[0], lanes.count, 1
-        while shift < count:
-            moved = ir.VectorType(cgutils.int32_t, count)(list(range(count - shift, 2 * count - shift)))
-            sums = builder.fadd(sums, builder.shuffle_vector(sums.type(None), sums, moved))
-            shift *= 2
-        return sums
-
-    return lanes(lanes), emit
-
-
-@lane_function
-def last(_: Any, lanes: Any) -> Any:
-    """The last lane, in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return shuffle(builder, values[0], [lanes.count - 1] * lanes.count)
-
-    return lanes(lanes), emit
-
-
-@lane_function
 def popcount(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(values[0].type, [values[0].type])

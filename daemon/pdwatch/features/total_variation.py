@@ -8,11 +8,12 @@ the true dual is at the bound, and the two sides are independent.
 
 import numpy as np
 
-from pdwatch.features.lanes import fill, largest, last, load, running_sum, store, where
+from pdwatch.features.lanes import fill, largest, load, where
 from pdwatch.features.samples import Samples
 from pdwatch_drivers.jit import kernel
 
 LANES = 8
+RAMP = np.arange(1.0, LANES + 1)
 SHORT = 16  # A piece up to this long is not cut.
 MAX_DEPTH = 40  # Lopsided cuts mean frequent jumps, on which Condat's method is linear.
 
@@ -24,14 +25,10 @@ def denoise_total_variation(y: Samples, weight: float, x: Samples) -> None:
     sums = np.empty(n + 1 + LANES, np.float64)
     for i in range(LANES):
         sums[i] = sums[n + 1 + i] = 0
-    ramp = running_sum(fill(1.0, LANES))
-    carry = fill(0.0, LANES)
-    for i in range(0, n - LANES + 1, LANES):
-        part = running_sum(load(y, i, LANES))
-        store(sums, i + 1, part + carry)
-        carry = carry + last(part)
-    for i in range(n - n % LANES, n):
-        sums[i + 1] = sums[i] + y[i]
+    running = 0.0
+    for i in range(n):
+        running += y[i]
+        sums[i + 1] = running
 
     # A stack of the pieces' right ends, the dual at each, and how many cuts made the piece.
     stops, depths = np.empty(MAX_DEPTH + 1, np.int64), np.empty(MAX_DEPTH + 1, np.int64)
@@ -46,7 +43,7 @@ def denoise_total_variation(y: Samples, weight: float, x: Samples) -> None:
         else:
             base = sums[start] - dual
             level = (sums[stop] - duals[top] - base) / (stop - start)
-            steps = ramp
+            steps = load(RAMP, 0, LANES)
             furthest = furthest_at = fill(0.0, LANES)
             for i in range(start + 1, stop, LANES):
                 excursion = load(sums, i, LANES) - (steps * level + base)
