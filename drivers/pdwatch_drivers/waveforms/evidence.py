@@ -12,7 +12,7 @@ from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.source import Capture
 from pdwatch_drivers.waveforms import trc
 from pdwatch_drivers.waveforms.wavedesc import Descriptor
-from pdwatch_drivers.waveforms.waveform import MAX_VOLTS, Waveform, check_size, nominal_rate_hz
+from pdwatch_drivers.waveforms.waveform import MAX_VOLTS, Waveform, check_size
 
 INSTRUMENT = b"PDWATCH".ljust(16, b"\0")
 VERSION = 1
@@ -63,9 +63,9 @@ def restore(data: bytes, at: int, shape: tuple[int, ...]) -> Waveform:
         raise SourceError("truncated: it ends within its exact samples")
     segments = np.ndarray(shape[0], _SEGMENT, data, at + _HEAD.size)
     volts = np.ndarray(shape, "<f4", data, volts_at).astype(np.float32)
-    if not (rate_hz > 0 and (np.abs(volts) < MAX_VOLTS).all()):
-        raise SourceError("damaged: its rate or its samples are impossible")
-    nominal_rate_hz(1 / rate_hz)
+    timed = 1e-6 <= rate_hz <= 1e15 and not np.isinf(segments["offset_s"]).any()
+    if not (timed and (np.abs(volts) < MAX_VOLTS).all()):
+        raise SourceError("damaged: its times or its samples are impossible")
     return Waveform(
         volts,
         1 / rate_hz,

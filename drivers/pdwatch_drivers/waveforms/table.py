@@ -42,10 +42,8 @@ def names_time(name: str) -> bool:
 
 
 def interpret(table: Numbers, heading: Heading, rate_hz: float | None, channel: int | None) -> Waveform:
-    if table.size < 2:
-        raise SourceError("it holds fewer than two samples")
-    if len(table) == 1 and not heading.names:
-        table = table.T
+    if len(table) == 1 and heading.segments is None:
+        table, heading.names = table.T, []
     names = heading.names or [""] * table.shape[1]
     time, columns = _sort_columns(table, names, indexed=heading.interval_s is not None)
     interval_s, segments = heading.interval_s, heading.segments or 1
@@ -63,9 +61,13 @@ def interpret(table: Numbers, heading: Heading, rate_hz: float | None, channel: 
             interval_s = _interval_s(table[:, time].reshape(segments, -1)) * _scale(names[time], "s(?:ec)?")
         channels = len(columns)
         column = columns[channel_index(channel, channels)]
-        volts = (table[:, column] * _scale(names[column], "v")).reshape(segments, -1)
+        volts = table[:, column].reshape(segments, -1)
+        if (scale := _scale(names[column], "v")) != 1:
+            volts = volts * scale
 
     check_size(len(volts), volts.size)
+    if volts.shape[1] < 2:
+        raise SourceError("it holds fewer than two samples")
     if not -MAX_VOLTS < float(volts.min()) <= float(volts.max()) < MAX_VOLTS:
         raise SourceError(f"it holds a sample beyond {MAX_VOLTS:g}, as scopes write for one out of range")
     if interval_s is not None:
@@ -89,7 +91,8 @@ def _sort_columns(table: Numbers, names: list[str], *, indexed: bool) -> tuple[i
     """The time column, if there is one, and the columns of samples."""
     columns = list(range(table.shape[1]))
     time = None
-    if len(columns) <= MAX_CHANNELS + 2 or _rises(table[:, 0]):
+    # A title above a lone column, or above a pulse in each row, may begin with such a word too.
+    if 1 < len(columns) <= MAX_CHANNELS + 2 or _rises(table[:, 0]):
         time = next((column for column in columns if names_time(names[column])), None)
     if len(columns) > 1 and time != 0:
         first = table[:, 0]
@@ -151,5 +154,5 @@ def _interval_s(times: Numbers) -> float:
 
 def _scale(name: str, unit: str) -> float:
     """The factor of a unit in a column's name, as in `time (ns)` or `ch1_mv`."""
-    found = re.search(rf"(?<![a-z])([mµμunp]){unit}(?![a-z])", name)
+    found = re.search(rf"(?<![a-z])([mµμunp]) ?{unit}(?![a-z])", name)
     return _PREFIXES[found[1]] if found else 1.0

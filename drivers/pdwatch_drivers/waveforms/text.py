@@ -16,31 +16,34 @@ MAX_LINE_CHARACTERS = 16_000_000
 MAX_HEADING_LINES = MAX_SEGMENTS + 1000
 """LeCroy's heading has a line for each segment."""
 
-_NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.I | re.ASCII)
-_SEGMENTS = re.compile(r"\bsegments\W{1,9}(\d{1,12})\W{1,9}segmentsize\W{1,9}(\d{1,12})")
-_RECORD_LENGTH = re.compile(r"\W{0,9}record length\W{1,9}([\d.,]{1,20}?(?:e\+?\d\d?)?)(?:[\t;,\"]|$)", re.I)
+_NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|(?a:nan|inf))", re.I)
+_COUNT = r"\W{1,9}(\d{1,12}(?:[.,]\d{1,12}e\+?\d\d?)?)"
+_SEGMENTS = re.compile(rf"\bsegments{_COUNT}(?:\.0*)?\W{{1,9}}segment.?size{_COUNT}")
+_RECORD_LENGTH = re.compile(rf"\W{{0,9}}record.?length{_COUNT}", re.I)
+_SPOILED_CELL = re.compile(r"#(n/a|[a-z/0]{3,6}[!?])|n/?a|null", re.I)
 _FILLER = " \t,;|\"'\xa0\x1a"
 
 
 def parse_text(data: bytes, rate_hz: float | None, channel: int | None) -> Waveform:
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise SourceError(f"it has more than {MAX_LINES:,} lines: save it as .trc or .npy")
-    if max(map(data.count, (b",", b";", b"\t", b"|"))) > MAX_CELLS:
-        raise SourceError(f"it has more than {MAX_CELLS:,} cells: save it as .trc or .npy")
     text = data.decode("utf-8-sig", "replace").replace("\N{MINUS SIGN}", "-")
-    lines = [line for line in text.splitlines() if line.strip(_FILLER)]
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = [line for line in text.split("\n") if line.strip(_FILLER)]
     if not lines:
         raise SourceError("it is empty")
     if max(map(len, lines)) > MAX_LINE_CHARACTERS:
         raise SourceError(f"it has a line of more than {MAX_LINE_CHARACTERS:,} characters")
 
+    lines = _without_remarks(lines)
     separator, start = _find_numbers(lines)
     above = [line.lower() for line in lines[:start]]
     rows = _Rows(text, lines[start:], separator, above)
     table = rows.table()
     heading = _read_heading(above, separator, table.shape[1], rows.margin)
     _check_declared_rows(above, lines, heading, len(table))
-    return interpret(table, heading, rate_hz, channel)
+    with np.errstate(all="ignore"):
+        return interpret(table, heading, rate_hz, channel)
 
 
 def _separator(line: str) -> str:
@@ -72,6 +75,20 @@ def _numeric(line: str, separator: str) -> bool:
     return bool(cells) and all(map(_NUMBER.fullmatch, cells))
 
 
+def _without_remarks(lines: list[str]) -> list[str]:
+    """Columns of words that were added to the right of times and volts."""
+    model = lines[len(lines) // 2][:2000]
+    separator = _separator(model)
+    cells = _cells(model, separator)
+    width = next((column for column, cell in enumerate(cells) if cell and not _NUMBER.fullmatch(cell)), 0)
+    if separator == " " or sum(map(bool, cells[:width])) < 2:
+        return lines
+    if not any(names_time(line.lower()) or line.lower().startswith("sequence") for line in lines[:20]):
+        return lines
+    cut = (separator.join(line.split(separator, width)[:width]) for line in lines)
+    return [short if _numeric(short, separator) else line for short, line in zip(cut, lines, strict=True)]
+
+
 def _find_numbers(lines: list[str]) -> tuple[str, int]:
     """The separator, and the first line of samples."""
     probes = lines[len(lines) // 2 :: max(1, len(lines) // 64)]
@@ -88,8 +105,19 @@ def _find_numbers(lines: list[str]) -> tuple[str, int]:
     for start, line in enumerate(lines[:MAX_HEADING_LINES]):
         beside_settings = _RECORD_LENGTH.match(line) and any(_cells(line, separator)[4:5])
         if beside_settings or (_numeric(line, separator) and not _numbers_columns(line, separator)):
-            return separator, start
+            return separator, start - _spoiled_row(lines[max(start - 2, 0) : start], separator)
     raise SourceError(f"it has more than {MAX_HEADING_LINES:,} lines above its samples")
+
+
+def _spoiled_row(above: list[str], separator: str) -> bool:
+    """Whether the line above the numbers is their first row with a bad cell, and so no heading."""
+    if not above or separator == " ":
+        return bool(above and _SPOILED_CELL.fullmatch(above[-1].strip()))
+    cells = _cells(above[-1], separator)
+    decimals = any(_NUMBER.fullmatch(cell) and not cell.isdigit() for cell in cells)
+    under_names = len(above) == 2 and names_time(above[0].lower()) and "increment" not in above[0].lower()
+    spoiled = all(_NUMBER.fullmatch(cell) or _SPOILED_CELL.fullmatch(cell) for cell in cells)
+    return spoiled or (decimals and (under_names or bool(_NUMBER.fullmatch(cells[0]))))
 
 
 def _looks_like_samples(line: str) -> bool:
@@ -108,6 +136,8 @@ class _Rows:
     def __init__(self, text: str, lines: list[str], separator: str, above: list[str]) -> None:
         self._text, self._lines, self._separator, self._above = text, lines, separator, above
         model = _cells(lines[len(lines) // 2], separator)
+        if len(lines) * len(model) > MAX_CELLS:
+            raise SourceError(f"it has more than {MAX_CELLS:,} cells: save it as .trc or .npy")
         self.margin = next((column for column, cell in enumerate(model) if cell), 0)
         """Columns to the left of the numbers. Tektronix keeps its settings there."""
 
@@ -166,12 +196,13 @@ class _Rows:
         return "its rows are not plain numbers"
 
     def _line_number(self, row: int) -> int:
-        filled = [number for number, line in enumerate(self._text.splitlines(), 1) if line.strip(_FILLER)]
+        filled = [number for number, line in enumerate(self._text.split("\n"), 1) if line.strip(_FILLER)]
         return filled[len(self._above) + row]
 
 
 def _number(cell: str) -> float:
-    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else np.nan
+    value = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else np.nan
+    return value if abs(value) < np.inf else np.nan
 
 
 def _read_heading(above: list[str], separator: str, columns: int, margin: int) -> Heading:
@@ -181,9 +212,10 @@ def _read_heading(above: list[str], separator: str, columns: int, margin: int) -
         while cells and not cells[-1]:
             cells.pop()
     for cells, below in zip(rows, [*rows[1:], []], strict=False):
-        if len(cells) > 2 and re.fullmatch(r"#\d+", cells[0]):
-            heading.trigger_offsets_s.append(_number(cells[-1]))
-        elif "increment" in cells and len(below) == len(cells):
+        if cells and re.match(r"#\d+(,|$)", cells[0]):
+            last = cells[-1] if len(cells) > 1 else cells[0].rpartition(",")[2]
+            heading.trigger_offsets_s.append(_number(last))
+        elif "increment" in cells[: len(below)]:
             # Rigol: the first column counts samples, and the step stands in the heading.
             heading.interval_s = _number(below[cells.index("increment")])
             heading.names = ["", *below[1:columns]] if len(below) >= columns else []
@@ -192,25 +224,22 @@ def _read_heading(above: list[str], separator: str, columns: int, margin: int) -
     # Names, and perhaps units below them. Above those, a title may have as many cells by chance.
     if separator == " " and rows:
         rows[-1] = re.sub(r"\s+(?=[(\[])", "", above[-1][:2000].lstrip("#% ")).split()
-    named = [cells[margin:] for cells in rows[-2:] if len(cells) - margin == columns]
-    if named and len(rows[-1]) - margin == columns:
+    named = [cells[margin : margin + columns] for cells in rows[-2:] if len(cells) - margin >= columns]
+    if named and len(rows[-1]) - margin >= columns:
         units_below = all(re.fullmatch(r"\W?(\w?[sv]|seconds?|volts?|)\W?", cell) for cell in named[-1])
         heading.names = [" ".join(parts) for parts in zip(*named[0 if units_below else -1 :], strict=True)]
         if units_below and names_time(named[-1][0]):
             heading.names[0] = named[-1][0]
-        if columns == 1:
-            heading.names = [heading.names[0].replace("time", "")]
     return heading
 
 
 def _check_declared_rows(above: list[str], lines: list[str], heading: Heading, rows: int) -> None:
     declared = None
     if found := _SEGMENTS.search("\n".join(above[:100])):
-        heading.segments = int(found[1])
-        declared = int(found[1]) * int(found[2])
+        heading.segments = int(_number(found[1]))
+        declared = heading.segments * int(_number(found[2]))
     elif found := next(filter(None, map(_RECORD_LENGTH.match, lines[: len(above) + 1])), None):
-        length = _number(found[1])
-        declared = int(length) if length > rows else None
+        declared = max(int(_number(found[1])), rows)
     if declared is not None and declared != rows:
         cut = "truncated: " if rows < declared else ""
         raise SourceError(f"{cut}it declares {declared:,} samples and holds {rows:,}")
