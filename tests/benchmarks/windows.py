@@ -28,8 +28,8 @@ def recorded(count, samples):
     kinds = {}
     for path in filter(lambda path: path.exists(), paths):
         audio = soundfile.read(path, always_2d=True)[0][:, 0]
-        starts = np.linspace(0, len(audio) - samples, count + 2, dtype=int)[1:-1]
-        kinds[f"real {path.relative_to(SHARED_DATA).parts[0]}, {path.stem}"] = np.array(
-            [audio[start : start + samples] for start in starts]
-        )
+        cut = audio[: len(audio) // samples * samples].reshape(-1, samples)
+        sounding = cut[cut.std(axis=1) > 0]  # Some peers fail on digital silence.
+        chosen = np.linspace(0, len(sounding) - 1, count, dtype=int)
+        kinds[f"real {path.relative_to(SHARED_DATA).parts[0]}, {path.stem}"] = sounding[chosen]
     return kinds
