@@ -98,12 +98,12 @@ def transient_features(found: Transients) -> NDArray[np.float64]:
     shares = _shares(body)
     return np.column_stack(
         [
-            _decibels(np.add.reduceat(_shares(front), _FRONT_BANDS, axis=1)),
-            _decibels(np.add.reduceat(shares, _BODY_BANDS, axis=1)),
-            _decibels(np.column_stack([envelope, floor, background]) / strongest[:, np.newaxis]),
-            -_decibels(strongest),
+            decibels(np.add.reduceat(_shares(front), _FRONT_BANDS, axis=1)),
+            decibels(np.add.reduceat(shares, _BODY_BANDS, axis=1)),
+            decibels(np.column_stack([envelope, floor, background]) / strongest[:, np.newaxis]),
+            -decibels(strongest),
             np.abs(np.vecdot(squares, stretches)) / np.maximum(np.vecdot(squares, np.abs(stretches)), _DEPTH),
-            _decibels(shares.max(axis=1)),
+            decibels(shares.max(axis=1)),
             -np.log(np.maximum(np.vecdot(shares, shares), 1 / shares.shape[1])),
         ]
     )
@@ -152,7 +152,8 @@ def _shares(powers: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(powers / np.maximum(powers.sum(axis=1, keepdims=True), _DEPTH))
 
 
-def _decibels(power: NDArray[np.floating]) -> NDArray[np.float64]:
+def decibels(power: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Of a share or a ratio of powers, and never below -50."""
     return np.asarray(10 * np.log10(power + _DEPTH), np.float64)
 
 

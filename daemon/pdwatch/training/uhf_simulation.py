@@ -1,6 +1,6 @@
 """Simulated captures to train on, and others to test on. No site is in both."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pdwatch.features.sets import FeatureSet
 from pdwatch.training.recipes import Examples
 from pdwatch_drivers.simulated import uhf
+from pdwatch_drivers.simulated.uhf.site import FREQUENCIES_HZ
 
 NOISE = "noise"
 _TRAINING, _HELD_OUT, _LABORATORY = range(3)
@@ -26,23 +27,38 @@ def examples_of(batches: Iterator[Batch], features: FeatureSet) -> Examples:
     return Examples(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def training_batches(sites: int, seed: int, each: int = 6) -> Iterator[Batch]:
+def training_batches(site_numbers: Iterable[int], seed: int, each: int = 3) -> Iterator[Batch]:
     """Every site has a scope set up in its own way, with its own background."""
-    for number in range(sites):
+    for number in site_numbers:
         rng = np.random.default_rng([seed, _TRAINING, number])
-        site = uhf.Site.draw(rng)
-        points = int(rng.choice([500, 700, 1002, 1002, 2002, 5002]))
-        trigger_fraction = rng.uniform(0.02, 1 - 250 / points)
-        noise_v = uhf.NOISE_V * 10 ** (rng.uniform(-20, 9) / 20 if rng.random() < 0.4 else 0)
+        site = uhf.Site.draw(rng) if rng.random() < 0.75 else _unlike_the_papers(rng)
+        points = int(rng.choice([500, 700, 1002, 2002, 5002, 20_002], p=[0.15, 0.1, 0.5, 0.15, 0.09, 0.01]))
+        trigger_fraction = rng.uniform(0.02, 1 - 250 / points) if rng.random() < 0.6 else rng.uniform(0, 0.3)
+        noise_v = uhf.NOISE_V * 10 ** (rng.uniform(-35, 9) / 20 if rng.random() < 0.4 else 0)
         other_background = rng.random() < 0.25
         full_scale_v = rng.choice([1, 2, 4, 8], p=[0.05, 0.15, 0.7, 0.1])
+        eight_bits = rng.random() < 0.85
         for kind in (*uhf.DEFECTS, "interference", NOISE):
             count = {"interference": 2 * each, NOISE: each // 3}.get(kind, each)
             volts = uhf.segments(
                 kind, count, site, rng, points=points, trigger_fraction=trigger_fraction, noise_v=0
             )
             volts += noise_v * _background(volts.shape, site, rng, other_background)
-            yield uhf.digitise(volts, full_scale_v)[0], kind if kind in uhf.DEFECTS else NOISE, number
+            volts = uhf.digitise(volts, full_scale_v)[0] if eight_bits else volts
+            yield volts, kind if kind in uhf.DEFECTS else NOISE, number
+
+
+def _unlike_the_papers(rng: np.random.Generator) -> uhf.Site:
+    """An enclosure that rings at a few modes, behind a sensor of any band. A discharge there is still one."""
+    modes = rng.choice([1, 2, 3, 4, 6, 12, 40])
+    centres_hz = rng.uniform(300e6, rng.choice([1e9, 1e9, 1.5e9]), (modes, 1))
+    decays_s = np.exp(rng.uniform(np.log(4e-9), np.log(70e-9)) + rng.normal(0, 0.25, (modes, 1)))
+    s = 1j * FREQUENCIES_HZ
+    shapes = s / (s**2 + s / (np.pi * decays_s) + centres_hz**2)
+    weights = rng.uniform(0.4, 1, (4, modes)) * np.exp(2j * np.pi * rng.random((4, modes)))
+    sensor = (s / (s + rng.uniform(50e6, 300e6))) ** 3 / (1 + s / rng.uniform(1e9, 3e9)) ** 2
+    responses = weights @ shapes * sensor * np.exp(-2 * np.pi * s * 10e-9)
+    return uhf.Site((responses / np.abs(responses).max()).astype(np.complex64), 10 ** rng.uniform(-0.3, 0.3))
 
 
 def _background(shape: tuple[int, ...], site: uhf.Site, rng: np.random.Generator, other: bool) -> Rows:

@@ -57,11 +57,19 @@ def _radar(rng: Generator, time_s: Rows, count: int) -> Rows:
     return gate * _tone(rng, time_s, _between(rng, 30e6, 2e9, count))
 
 
+def _burst(rng: Generator, time_s: Rows, count: int) -> Rows:
+    """A packet of wide-band data or noise. It stops, where a discharge dies away."""
+    width_s = _between(rng, 40e-9, 2e-6, count)
+    rise_s = width_s * _between(rng, 0.002, 0.5, count)
+    gate = _edge(time_s, rise_s) - _edge(time_s - width_s, rise_s)
+    return gate * _band_noise(rng, time_s, _between(rng, 50e6, 2e9, count), _between(rng, 50e6, 8e9, count))
+
+
 def _switching(rng: Generator, time_s: Rows, count: int) -> Rows:
     """Contacts and converters ring the wiring, well below the antenna's bands."""
     rows = np.zeros((count, len(time_s)))
     for height in (1.0, rng.random((count, 1)), rng.random((count, 1)) / 2):
-        frequency_hz = _between(rng, 2e6, 150e6, count)
+        frequency_hz = _between(rng, 2e6, 200e6, count)
         ring_s = _between(rng, 0.5, 20, count) / frequency_hz
         rows += height * _tone(rng, time_s, frequency_hz) * _decay(time_s, ring_s)
     return rows * _edge(time_s, _between(rng, 0.5e-9, 10e-9, count))
@@ -107,6 +115,7 @@ SHAPES: dict[str, Callable[[Generator, Rows, int], Rows]] = {
     "broadcast": _broadcast,
     "mobile": _mobile,
     "radar": _radar,
+    "burst": _burst,
     "switching": _switching,
     "sine": _sine,
     "clock": _clock,
