@@ -23,7 +23,7 @@ def _delay(value: float) -> float:
 @simulate.command()
 def scope(
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Saved captures to replay in a loop, in place of --signal.")
+        list[Path] | None, typer.Argument(help="Saved captures, or folders of them, to replay in a loop.")
     ] = None,
     kind: Annotated[
         str | None,
@@ -53,11 +53,18 @@ def scope(
     """Serve a LeCroy scope over VICP on loopback. The first line printed is its VISA resource."""
     from pdwatch_drivers.simulated.scope.feeds import Feed, Pulses, Replay
     from pdwatch_drivers.simulated.scope.server import SimulatedScope
-    from pdwatch_drivers.waveforms.files import read_waveform
+    from pdwatch_drivers.waveforms.files import SUFFIXES, NotAWaveform, read_waveform
 
     if files and kind:
         raise UsageError("give either files to replay or --signal")
-    captures = [read_waveform(path, rate, channel).capture() for path in files or []]
+    captures = []
+    for given in files or []:
+        if not given.is_dir():
+            captures.append(read_waveform(given, rate, channel).capture())
+        for path in sorted(given.rglob("*")):
+            if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
+                with contextlib.suppress(NotAWaveform):
+                    captures.append(read_waveform(path, rate, channel).capture())
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
@@ -65,7 +72,7 @@ def scope(
     with contextlib.ExitStack() as stack:
         try:
             feed: Feed
-            if captures:
+            if files:
                 feed = Replay(captures, pulse_rate, after, mains_hz=mains)
             else:
                 kind = (kind or "cavity").lower()

@@ -195,14 +195,14 @@ class _Session:
         self._check_panel()
         if not stop and not self._events & _CAPTURED:
             # A sequence's time is counted when its segments are.
-            return Idle(self._live.count_to(replied_s) if self._segments == 1 else 0.0)
+            return Idle(self._live.count_to_reply(replied_s) if self._segments == 1 else 0.0)
 
         self._waits = 0
         record = self._fetch_new() if self._segments > 1 or self._events & _CAPTURED else None
         if record is not None:
             return self._pulses(record, replied_s)
         if stop and self._segments == 1:
-            return self._check_floor(self._live.count_to(replied_s))
+            return self._check_floor(self._live.count_to_reply(replied_s))
         return self._missed(replied_s)
 
     def _check_mode(self, mode: str) -> None:
@@ -250,14 +250,15 @@ class _Session:
                 raise SourceError("the scope reports new captures, and keeps sending an old one")
         self._plan.took_nothing(lost=bool(self._events & _SEGMENT_TAKEN))
         empty = self._segments > 1 and self._plan.keeps_unfilled
-        return Idle(self._live.count_to(replied_s) if empty else 0.0)
+        return Idle(self._live.count_to_reply(replied_s) if empty else 0.0)
 
     def _pulses(self, record: _Record, replied_s: float) -> Capture:
         waveform = record.waveform
         segments, points = waveform.volts.shape
         span_s = float(np.nan_to_num(waveform.trigger_offsets_s[-1]))
         first_s = self._live.place(record.descriptor.stamp_s, span_s, replied_s)
-        live_s = self._live.count_to(first_s + span_s if segments == self._segments else replied_s)
+        filled = segments == self._segments
+        live_s = self._live.count_to(first_s + span_s) if filled else self._live.count_to_reply(replied_s)
         # The scope cannot trigger while it records.
         live_s = max(live_s - (segments - 1) * points / waveform.rate_hz, points / waveform.rate_hz)
         self._repeats = 0

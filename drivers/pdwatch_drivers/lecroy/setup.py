@@ -93,7 +93,7 @@ def controls(settings: ScopeSettings) -> list[Control]:
         *listed,
         Control("TDIV", "the time base", division_s, 0.01 * division_s),
         Control("TRSE", "the trigger source", f"EDGE,SR,{path},HT,OFF"),
-        Control(f"{path}:TRLV", "trigger_level_v", settings.trigger_level_v, 0.03 * division_v),
+        Control(f"{path}:TRLV", "trigger_level_v", settings.trigger_level_v, 0.05 * division_v),
         Control(f"{path}:TRSL", "trigger_slope", settings.trigger_slope[:3].upper()),
         # 0 is the middle of the screen.
         Control("TRDL", "pretrigger", (settings.pretrigger - 0.5) * DIVISIONS * division_s, None),

@@ -29,6 +29,10 @@ class LiveTime:
         self._counted_to_s += live_s
         return live_s
 
+    def count_to_reply(self, replied_s: float) -> float:
+        """The same for a scope that stayed ready until it replied."""
+        return self.count_to(replied_s - self._delay_s)
+
     def place(self, stamp_s: float, span_s: float, replied_s: float, *, forced: bool = False) -> float:
         """The first of triggers that span `span_s`, which the scope stamped and then reported."""
         self._delay_s = max(min(self._delay_s, replied_s - self._armed_at_s - span_s), 0.0)

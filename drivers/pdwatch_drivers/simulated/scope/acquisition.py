@@ -79,13 +79,12 @@ class Acquisition:
     def restart(self, now_s: float) -> None:
         """As any change of a setting does."""
         self._times_s, self._rows = [], []
-        self._seen_to_s = now_s + self._quirks.arming_s
+        self._seen_to_s = now_s
 
     def force(self, now_s: float) -> None:
         """A stopped scope ignores it."""
         if self.mode != "STOP":
-            self._seen_to_s = max(now_s, self._seen_to_s)
-            self._take(np.array([self._seen_to_s]), self._background(1))
+            self._take(np.array([now_s]), self._background(1))
 
     def stop(self) -> None:
         if self._rows and self._quirks.unfilled != "discarded":

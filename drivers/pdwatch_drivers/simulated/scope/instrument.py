@@ -141,8 +141,9 @@ class Instrument:
                 acquisition.stop()
             case "ARM" | "TRMD":
                 mode = "SINGLE" if name == "ARM" else _keyword(arguments[0], "AUTO", "NORM", "SINGLE")
-                if self.strikes(Fault.CALIBRATE):
-                    sleep(self._quirks.calibration_s)
+                if acquisition.mode == "STOP":
+                    quirks = self._quirks
+                    sleep(quirks.calibration_s if self.strikes(Fault.CALIBRATE) else quirks.arming_s)
                 acquisition.arm(self.now_s(), mode)
             case "FRTR":
                 acquisition.force(self.now_s())
