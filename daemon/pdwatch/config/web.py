@@ -1,8 +1,39 @@
 """`[web]`: the dashboard."""
 
-from pdwatch.config.section import Listen, Section
+from typing import Annotated, Self
+
+from pydantic import StringConstraints, model_validator
+
+from pdwatch.config.section import Address, ConfigPath, Listen, Section
+
+HostName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+$", to_lower=True)]
 
 
 class WebSettings(Section):
     enabled: bool = True
     listen: Listen = "127.0.0.1:8570"
+    hosts: tuple[HostName, ...] = ()
+    """Further names by which browsers reach it, as through DNS or a proxy."""
+    certificate: ConfigPath | None = None
+    """PEM. With `key`, it turns on HTTPS."""
+    key: ConfigPath | None = None
+
+    @model_validator(mode="after")
+    def _check_pair(self) -> Self:
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("certificate and key go together")
+        return self
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.listen)
+
+    @property
+    def exposed(self) -> bool:
+        """Other machines can reach it, so that looking needs the credential too."""
+        return bool(self.hosts) or not self.address.is_loopback
+
+    @property
+    def url(self) -> str:
+        """For a browser on this PC."""
+        return f"{'https' if self.certificate else 'http'}://{self.address.local}/"
