@@ -38,7 +38,8 @@ def free_port(count=1):
 
 
 def simulated_source(name="generator", scenario='[{ labels = ["pd"] }]', speed=10, extra=""):
-    return f'[[source]]\nname = {json.dumps(name)}\ndriver = "simulated"\nspeed = {speed}\nscenario = {scenario}\n{extra}\n'
+    head = f'[[source]]\nname = {json.dumps(name)}\ndriver = "simulated"\n'
+    return f"{head}speed = {speed}\nscenario = {scenario}\n{extra}\n"
 
 
 class Site:

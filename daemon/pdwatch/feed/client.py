@@ -86,7 +86,7 @@ class Client:
         self._context.destroy(linger=0)
 
     def request(self, name: str, **fields: Any) -> Message:
-        """Ask the read-only port: `snapshot`, `events` or `live`."""
+        """Ask the read-only port: `snapshot`, `events`, `live` or `signal`."""
         # A socket for each request, so that a late reply is never taken for the next one's.
         with self._connect(zmq.REQ, self._snapshot_address) as socket:
             socket.send(encode({"request": name, **fields}))

@@ -52,6 +52,18 @@ def send_command(state_dir: Path, command: str, *, timeout_s: float = _TIMEOUT_S
     return reply
 
 
+def is_served(state_dir: Path) -> bool:
+    """Whether a service is running on this folder, as far as this user can see."""
+    with (
+        suppress(OSError),
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link,
+        _short_path(state_dir) as path,
+    ):
+        link.connect(path)
+        return True
+    return False
+
+
 class CommandServer:
     def __init__(self, state_dir: Path) -> None:
         """The caller holds the state folder's lock, so a socket found there is a dead service's."""

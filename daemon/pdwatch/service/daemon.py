@@ -23,6 +23,7 @@ from pdwatch.service.instrument import Instrument, clock
 from pdwatch.service.keeper import Keeper
 from pdwatch.service.ledger import Ledger
 from pdwatch.service.monitor import Monitor
+from pdwatch.service.process import ChildProcess
 from pdwatch.service.recorder import Recorder
 from pdwatch.service.requests import Desk
 from pdwatch.service.supervisor import Supervisor
@@ -67,17 +68,7 @@ class Service:
         ]
         self._disk_key = Key(SERVICE_SOURCE, all(wiring.simulated for wiring in wirings), "storage")
         self._disk_alarm = HealthAlarm(self._board, self._disk_key)
-        self._companions = [
-            Supervisor(
-                name,
-                run_companion,
-                (f"{module}:serve", config),
-                start_deadline_s=60,
-                deadline_s=15,
-                quiet=False,
-            )
-            for name, module in _companion_modules(config).items()
-        ]
+        self._companions = _companions(config)
         self._ticks = 0
 
     def run(self, should_stop: Callable[[], bool]) -> None:
@@ -269,6 +260,12 @@ def _minute_of(now: Moment) -> int:
     return int(now.wall_s // MINUTE_S) * MINUTE_S
 
 
-def _companion_modules(config: Config) -> dict[str, str]:
-    modules = {name: f"pdwatch.bridges.{name}" for name in config.bridge_names}
-    return {"dashboard": "pdwatch.web.server", **modules} if config.web.enabled else modules
+def _companions(config: Config) -> list[Supervisor]:
+    """The dashboard and the bridges are named, not imported: they are clients like any other."""
+    modules = {"dashboard": "pdwatch.web.server"} if config.web.enabled else {}
+    modules |= {name: f"pdwatch.bridges.{name}" for name in config.bridge_names}
+    deadlines = {"start_deadline_s": 60, "deadline_s": 15}
+    return [
+        Supervisor(name, ChildProcess(run_companion, (f"{module}:serve", config), quiet=False, **deadlines))
+        for name, module in modules.items()
+    ]

@@ -8,8 +8,8 @@ from typing import Any
 from pdwatch.alarms.board import Moment
 from pdwatch.models.file import Model
 from pdwatch.service.analysis import Analysis
-from pdwatch.service.child import stream_readings
 from pdwatch.service.monitor import Monitor
+from pdwatch.service.sampling import driver_process
 from pdwatch.service.supervisor import Supervisor
 from pdwatch.service.wiring import Tap, Wiring
 from pdwatch_drivers.source import Reading
@@ -31,8 +31,7 @@ class Instrument(Supervisor):
         monitor_of: Callable[[Tap, Wiring, bool], Monitor],
     ) -> None:
         """`lock` guards the monitors. `monitor_of` also takes whether the source is simulated."""
-        deadlines = {"start_deadline_s": wiring.start_deadline_s, "deadline_s": wiring.deadline_s}
-        super().__init__(wiring.name, stream_readings, wiring.driver, quiet=True, **deadlines)
+        super().__init__(wiring.name, driver_process(wiring))
         self.wiring = wiring
         self.analyses = [
             Analysis(tap, wiring.signal, model) for tap, model in zip(wiring.taps, models, strict=True)

@@ -14,6 +14,7 @@ from pdwatch.labels import UNKNOWN
 from pdwatch.messages import Message
 from pdwatch.pipeline.pattern import count_pulses, pattern_cells
 from pdwatch.pipeline.result import Result
+from pdwatch.store.evidence import piece
 
 _WINDOW_S = WINDOW_SAMPLES / RATE_HZ
 # On either side of an alarm. Captures come at no fixed rate, so they are counted.
@@ -24,6 +25,7 @@ _PATIENCE_S = 600.0
 _CLIP_RESULTS = 30
 _CLIP_EVERY_S = 3600.0
 _LIVE_POINTS = 4000
+_PIECES_PER_REPLY = 200
 
 Save = Callable[[str, Sequence[Result], float, dict[str, Any]], None]
 """Takes the folder's name, the results, the rate of captures, and further facts."""
@@ -117,6 +119,19 @@ class Recorder:
             "recent": [
                 {"time_s": result.time_s, "label": result.label, **result.measures} for result in recent
             ],
+        }
+
+    def signal_after(self, index: int | None, simulated: bool) -> Message:
+        """For `pdwatch record`: what has come since result `index`, and the index to ask from next."""
+        latest = self._latest.index if self._latest else -1
+        after = latest if index is None else index
+        recent = (
+            each for results in self._recent.values() for each in results if each.index > after and each.label
+        )
+        fresh = sorted(recent, key=lambda result: result.index)[:_PIECES_PER_REPLY]
+        return {
+            "index": fresh[-1].index if fresh else latest,
+            "pieces": [piece(result, self.rate_hz, simulated) for result in fresh],
         }
 
     def _finish(self, take: _Take) -> None:

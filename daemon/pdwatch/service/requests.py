@@ -42,8 +42,9 @@ class _Events(BaseModel):
 
 
 class _Live(BaseModel):
-    request: Literal["live"]
+    request: Literal["live", "signal"]
     source: str
+    after: int | None = None
 
 
 class _Command(BaseModel):
@@ -119,9 +120,11 @@ class Desk:
         if isinstance(request, _Events):
             return {**head, "events": self._ledger.events_after(request.after, EVENTS_PER_REPLY, request.ids)}
         if isinstance(request, _Live):
-            recorder = self._monitor(request.source).recorder
-            assert recorder is not None
-            return recorder.live()
+            monitor = self._monitor(request.source)
+            assert monitor.recorder is not None
+            if request.request == "signal":
+                return monitor.recorder.signal_after(request.after, monitor.simulated)
+            return monitor.recorder.live()
         stored: dict[str, Any] = {} if self._ledger.fault else {"stored": True}
         alarms = [{**event, **stored} for event in self.last_events.values()]
         return {**head, "alarms": alarms, "health": list(self.health.values())}

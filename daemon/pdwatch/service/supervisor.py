@@ -1,26 +1,21 @@
-"""Keeps one child process running: kills it when it hangs, and starts it again for ever."""
+"""Keeps one child process running: starts it again, with back-off, for ever."""
 
 import logging
-import os
-import pickle
-import socket
 import subprocess
-import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Collection
+from contextlib import closing
 from typing import Any
 
 from pdwatch.errors import PdwatchError
-from pdwatch.service.child import Send
+from pdwatch.service.process import GRACE_S, ChildProcess
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.25, 10.0
 _STEADY_S = 30.0
-_GRACE_S = 1.5
 _LOG_AGAIN_S = 3600.0
 _MAX_CAUSES_LOGGED = 10
 
@@ -43,26 +38,13 @@ class QuietLog:
 
 
 class Supervisor(threading.Thread):
-    """Runs `work(argument, send)` in a child. Subclasses take what it sends, on this thread."""
+    """Subclasses take what the child sends, on this thread."""
 
-    def __init__(
-        self,
-        name: str,
-        work: Callable[[Any, Send], None],
-        argument: Any,
-        *,
-        start_deadline_s: float,
-        deadline_s: float,
-        quiet: bool,
-    ) -> None:
-        """A `quiet` child's own output is dropped: ALSA prints pages at every start."""
+    def __init__(self, name: str, child: ChildProcess) -> None:
         super().__init__(name=name, daemon=True)
         self.log = QuietLog(name)
-        self._job = pickle.dumps((work, argument))
-        self._start_deadline_s, self._deadline_s = start_deadline_s, deadline_s
-        self._output = subprocess.DEVNULL if quiet else sys.stderr.fileno()
+        self._child = child
         self._stopping = threading.Event()
-        self._process: subprocess.Popen[bytes] | None = None
         self._failure_logged = False
 
     def take(self, kind: str, value: Any) -> None:
@@ -75,79 +57,39 @@ class Supervisor(threading.Thread):
         retry_s = FIRST_RETRY_S
         while not self._stopping.is_set():
             started_s = time.monotonic()
-            cause = self._run_child()
-            if cause is not None and not self._stopping.is_set():
-                self._failure_logged |= self.log.warn(f"{cause}; trying again")
-                self.failed(cause.strip().splitlines()[-1])
-            self._end_child()
-            if cause is None:
+            try:
+                self._follow()
                 return
-            retry_s = (
-                FIRST_RETRY_S if time.monotonic() - started_s > _STEADY_S else min(2 * retry_s, LAST_RETRY_S)
-            )
+            except Exception as error:
+                if not self._stopping.is_set():
+                    expected = isinstance(error, PdwatchError | OSError)
+                    cause = str(error).strip() if expected else traceback.format_exc().strip()
+                    self._failure_logged |= self.log.warn(f"{cause}; trying again")
+                    self.failed(cause.rpartition("\n")[2])
+            finally:
+                self._child.end()
+            steady = time.monotonic() - started_s > _STEADY_S
+            retry_s = FIRST_RETRY_S if steady else min(2 * retry_s, LAST_RETRY_S)
             self._stopping.wait(retry_s)
 
-    def _run_child(self) -> str | None:
-        """Why it failed, or None if its work is done."""
-        deadline_s = self._start_deadline_s
-        try:
-            link, childs_end = socket.socketpair()
-            with link, link.makefile("rb") as messages:
-                with childs_end:
-                    self._process = self._spawn(childs_end.fileno())
-                link.settimeout(deadline_s)
-                link.sendall(self._job)
-                running = False
-                while not self._stopping.is_set():
-                    kind, value = pickle.load(messages)
-                    if kind == "failed":
-                        return str(value)
-                    self.take(kind, value)
-                    if kind == "ended":
-                        break
-                    if not running and kind in ("reading", "alive"):
-                        running, deadline_s = True, self._deadline_s
-                        link.settimeout(deadline_s)
-                        if self._failure_logged:
-                            self._failure_logged = False
-                            log.info("%s: running again", self.name)
-        except TimeoutError:
-            return f"its process gave no sign of life for {deadline_s:g} s"
-        except (EOFError, ConnectionError, pickle.UnpicklingError):
-            return "its process died"
-        except PdwatchError as error:
-            return str(error)
-        except Exception:
-            return traceback.format_exc()
-        return None
-
-    def _spawn(self, descriptor: int) -> "subprocess.Popen[bytes]":
-        # A session of its own keeps a terminal's Ctrl-C from the child: the service ends it in good order.
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", "pdwatch.service.child", str(descriptor), str(os.getpid())],
-            pass_fds=[descriptor],
-            stdin=subprocess.DEVNULL,
-            stdout=self._output,
-            stderr=self._output,
-            start_new_session=True,
-        )
-
-    def _end_child(self) -> None:
-        if process := self._process:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_GRACE_S)
-            process.kill()
-            process.wait()
+    def _follow(self) -> None:
+        with closing(self._child.messages()) as messages:
+            for kind, value in messages:
+                if self._stopping.is_set():
+                    return
+                self.take(kind, value)
+                if self._failure_logged and kind in ("reading", "alive"):
+                    self._failure_logged = False
+                    log.info("%s: running again", self.name)
 
     @staticmethod
     def stop_all(supervisors: Collection["Supervisor"]) -> None:
         """Together, so that the time does not grow with their number."""
-        for end, wait_s in (subprocess.Popen.terminate, _GRACE_S), (subprocess.Popen.kill, 0.5):
+        for end, wait_s in (subprocess.Popen.terminate, GRACE_S), (subprocess.Popen.kill, 0.5):
             for supervisor in supervisors:
                 supervisor._stopping.set()
-                if supervisor._process:
-                    end(supervisor._process)
+                if supervisor._child.process:
+                    end(supervisor._child.process)
             end_s = time.monotonic() + wait_s
             for supervisor in filter(Supervisor.is_alive, supervisors):
                 supervisor.join(max(0.0, end_s - time.monotonic()))

@@ -11,6 +11,7 @@ import orjson
 import soundfile
 
 from pdwatch.features.window import RATE_HZ
+from pdwatch.messages import Message
 from pdwatch.pipeline.pattern import count_pulses, pattern_cells
 from pdwatch.pipeline.result import Result
 from pdwatch_drivers.source import Capture
@@ -28,7 +29,8 @@ def write_evidence(folder: Path, results: Sequence[Result], rate_hz: float, fact
     """Writing again replaces the folder's files, each in one step. `rate_hz` is that of captures."""
     folder.mkdir(parents=True, exist_ok=True)
     last = results[-1]
-    write_durably(folder / SIGNAL_NAMES[last.kind], _encode_signal(results, rate_hz))
+    _, signal = encode_signal([piece(result, rate_hz, facts["simulated"]) for result in results])
+    write_durably(folder / SIGNAL_NAMES[last.kind], signal)
     reference = next(
         filter(None, (result.measures.get("phase_reference") for result in reversed(results))), None
     )
@@ -61,13 +63,25 @@ def write_durably(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _encode_signal(results: Sequence[Result], rate_hz: float) -> bytes:
-    samples = np.stack([result.samples for result in results])
-    if results[0].kind == "capture":
-        times_s = np.array([result.offset_s for result in results], dtype=np.float64)
-        clipped = np.array([result.quality != "ok" for result in results])
-        return encode_capture(Capture(samples, rate_hz, times_s - times_s[0], clipped))
-    # Whole windows as floats, so that `pdwatch classify` sees exactly what the service saw.
+def piece(result: Result, rate_hz: float, simulated: bool) -> Message:
+    """A result's signal, with what a file of it needs. It can travel as JSON."""
+    names = "kind", "index", "time_s", "offset_s", "frequency_hz", "quality", "continues"
+    fields = {name: getattr(result, name) for name in names}
+    return {
+        **fields,
+        "rate_hz": rate_hz,
+        "simulated": simulated,
+        "samples": np.ascontiguousarray(result.samples),
+    }
+
+
+def encode_signal(pieces: Sequence[Message]) -> tuple[str, bytes]:
+    """A file's suffix and content. Every value survives, so `pdwatch classify` sees what the service saw."""
+    samples = np.stack([each["samples"] for each in pieces])
+    if pieces[0]["kind"] == "capture":
+        times_s = np.array([each["offset_s"] for each in pieces], dtype=np.float64)
+        clipped = np.array([each["quality"] != "ok" for each in pieces])
+        return ".trc", encode_capture(Capture(samples, pieces[0]["rate_hz"], times_s - times_s[0], clipped))
     wav = io.BytesIO()
     soundfile.write(wav, samples.ravel(), RATE_HZ, "FLOAT", format="WAV")
-    return wav.getvalue()
+    return ".wav", wav.getvalue()
