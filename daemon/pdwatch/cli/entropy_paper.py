@@ -42,6 +42,7 @@ def entropy_paper(
     print_table(
         ["Site", "Classes", MEASURES[0]],
         ([site, ", ".join(classes), cells(site, False)[0]] for site, classes in SITE_CLASSES.items()),
+        words=2,
     )
     print("### Table 3: four sites before and after denoising\n")
     print_table(

@@ -94,4 +94,5 @@ def _describe(model: "Model") -> None:
             [name, manifest.rules.get(name, "none: the service refuses this model")]
             for name in manifest.classes
         ),
+        words=2,
     )

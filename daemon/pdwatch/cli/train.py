@@ -191,12 +191,12 @@ def _method(
     rules: list[str] | None,
     seed: int,
 ) -> "Method":
+    from pdwatch.features.denoising import PAPR_GATE_DB
     from pdwatch.training.course import Method
-    from pdwatch.training.gate import PAPER_GATE_DB
     from pdwatch.training.naming import parse_rules
 
     if denoise and gate_db is None and not search_gate:
-        gate_db = PAPER_GATE_DB
+        gate_db = PAPR_GATE_DB
     # scikit-learn takes no larger seed.
     return Method(recipe, gate_db, search_gate, adapt, parse_rules(rules or ()), seed % 2**32)
 

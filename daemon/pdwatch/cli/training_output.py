@@ -46,14 +46,14 @@ def showing_progress() -> Iterator[Progress]:
         yield _Bars(bars)
 
 
-def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned, and valid Markdown."""
+def print_table(header: Sequence[object], rows: Iterable[Sequence[object]], *, words: int = 1) -> None:
+    """Aligned, and valid Markdown. The first `words` columns hold text, and the others numbers."""
     cells = [[str(cell) for cell in row] for row in (header, *rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    for first, *others in cells:
-        padded = (cell.rjust(width) for cell, width in zip(others, widths[1:], strict=True))
-        print("|", " | ".join([first.ljust(widths[0]), *padded]), "|")
+    cells.insert(1, ["-" * (width - 1) + ("-" if at < words else ":") for at, width in enumerate(widths)])
+    for row in cells:
+        padded = (f"{cell:{'<' if at < words else '>'}{widths[at]}}" for at, cell in enumerate(row))
+        print("|", " | ".join(padded), "|")
     print()
 
 

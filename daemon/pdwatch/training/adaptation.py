@@ -15,9 +15,12 @@ from pdwatch.training.scores import predict
 
 TREES = 200
 ROWS_PER_CLASS = 2000
+# In leaves of one row the class weights would count for nothing, and a few clips would teach little.
+LEAF_ROWS = 15
 # No folder can have this name.
 ELSEWHERE = "/"
 MIN_MISTAKEN_SHARE = 0.005
+# From the site's examples, in standard deviations of the rehearsed ones.
 MIN_REACH = 1.0
 
 
@@ -82,7 +85,9 @@ class Adaptation:
         others = self.rehearsal.features[~np.isin(self.rehearsal.labels, own.labels)]
         features = np.concatenate([own.features, others])
         labels = np.concatenate([own.labels, np.full(len(others), ELSEWHERE)])
-        forest = ExtraTreesClassifier(TREES, class_weight="balanced", max_leaf_nodes=256, random_state=seed)
+        forest = ExtraTreesClassifier(
+            TREES, class_weight="balanced", max_leaf_nodes=256, min_samples_leaf=LEAF_ROWS, random_state=seed
+        )
         return forest_vote(forest.fit(features, labels))
 
     def _doubted(self, own: Examples) -> list[bool]:

@@ -26,8 +26,8 @@ from pdwatch.training.scores import FOLDS, MIN_ROWS, Fit, Scores, cross_validate
 
 DEFAULT_RECIPES: dict[Signal, str] = {"audio": "emi", "captures": "uhf"}
 ADAPTED = "adapted"
-# Denoising costs a hundred times what the entropies do, and the recipes learn little from more.
-DENOISED_WINDOWS = 4000
+# Denoising costs over ten times what the entropies do, and the recipes learn little from more.
+DENOISED_WINDOWS = 12_000
 GATE_SEARCH_FOLDS = 3
 
 

@@ -8,9 +8,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pdwatch.features.denoising import PAPR_GATE_DB
 from pdwatch.features.sets import feature_set
 from pdwatch.pipeline.files import map_in_order
-from pdwatch.training.gate import PAPER_GATE_DB, BothWays, at_gate
+from pdwatch.training.gate import BothWays, at_gate
 from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples, Recipe
 from pdwatch.training.recipes.entropy import RECIPES
@@ -84,7 +85,7 @@ def reproduce(windows: int, folds: int, seed: int, progress: Progress) -> list[O
     outcomes = []
     for (experiment, denoised), column in progress.track(list(product(trials, (0, 1))), "Cross-validating"):
         recipe = RECIPES[column]
-        scores = _run(experiment, recipe, at_gate(both, PAPER_GATE_DB if denoised else None), folds, seed)
+        scores = _run(experiment, recipe, at_gate(both, PAPR_GATE_DB if denoised else None), folds, seed)
         published = PUBLISHED.get((experiment, denoised), ((), ()))[column]
         outcomes.append(Outcome(experiment, denoised, recipe.name, scores, published))
     return outcomes
@@ -92,7 +93,7 @@ def reproduce(windows: int, folds: int, seed: int, progress: Progress) -> list[O
 
 def _simulate(heard: Sequence[tuple[int, str, int]], seed: int, progress: Progress) -> Examples:
     """From each site's number, class and count of windows. The number becomes the group."""
-    describe = BothWays(feature_set("entropy"), PAPER_GATE_DB)
+    describe = BothWays(feature_set("entropy"), PAPR_GATE_DB)
 
     def features(job: tuple[int, str, int]) -> NDArray[np.float64]:
         number, label, count = job

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwatch import features
+from pdwatch.features.denoising import PAPR_GATE_DB
 from pdwatch.features.extractor import Extractor
 from pdwatch.features.sets import FeatureSet
 from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples
 from pdwatch.training.scores import Fit, cross_validate
 
-PAPER_GATE_DB = 15.0
 GATES_DB = tuple(float(gate_db) for gate_db in range(10, 21))
 
 
@@ -52,4 +52,4 @@ def search_gate(
         if denoised not in by_denoised:
             by_denoised[denoised] = cross_validate(fit, at_gate(both, gate_db), folds, seed).balanced_accuracy
         merits[gate_db] = by_denoised[denoised]
-    return max(merits, key=lambda gate_db: (merits[gate_db], -abs(gate_db - PAPER_GATE_DB))), merits
+    return max(merits, key=lambda gate_db: (merits[gate_db], -abs(gate_db - PAPR_GATE_DB))), merits
