@@ -104,6 +104,7 @@ def test_sparse_pulses_do_not_wait_for_a_sequence_to_fill(quirks):
         readings = read_pulses(driver, 9)
         acquisition = scope.instrument.acquisition
         assert len(readings) < 25 and pulses_in(readings) == acquisition.triggers
+        assert sum(each.armed_s for each in readings) == pytest.approx(acquisition.live_s, abs=0.6)
     for capture in (each for each in readings if isinstance(each, Capture)):
         assert (capture.volts[:, 200] == 1).all()
 

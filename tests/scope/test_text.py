@@ -107,7 +107,7 @@ def test_other_layouts(text):
         COLUMN.replace(".", ","),
         "Time series 7\n" + COLUMN,
         COLUMN.replace("\n", ","),
-        "n,volts\n" + lines(f"{n},{volts}" for n, volts in enumerate(VOLTS)),
+        "time,volts\n" + lines(f"{n},{volts}" for n, volts in enumerate(VOLTS)),
     ],
     ids=["plain", "decimal commas", "title", "one row", "index"],
 )

@@ -106,9 +106,10 @@ class _Session:
         self._floor_due_s = 0.0
 
         link.timeout_s = settings.setup_timeout_s
-        self._plan = SequencePlan(self._set_up(), settings.sequence_s)
+        most = self._set_up()
         # The first arming after a change of range may calibrate, which would spoil the clocks' comparison.
         self._force()
+        self._plan = SequencePlan(most, settings.sequence_s, self._try_unfilled(most))
         self._first: Capture | None = self._check_floor(0.0)
         link.timeout_s = settings.timeout_s
 
@@ -149,6 +150,21 @@ class _Session:
         for control, reply in zip(self._controls, self._panel, strict=False):
             control.check(reply)
         return most
+
+    def _try_unfilled(self, segments: int) -> bool | None:
+        """Whether a sequence of one forced segment outlives being stopped. None if that stays open.
+
+        This also shows a scope that cannot keep its rate in sequence mode, before the first pulse does.
+        """
+        if segments == 1:
+            return None
+        self._set_segments(segments)
+        self._events = int(setup.number(self._ask(f"{self._arm()}FRTR;STOP;INR?")[0]))
+        record = self._fetch_new()
+        self._set_segments(1)
+        if record is None:
+            return False if self._events & _SEGMENT_TAKEN else None
+        return True if len(record.waveform.volts) < segments else None
 
     def _read_panel(self) -> list[str]:
         replies = self._ask(";".join(f"{control.header}?" for control in self._controls) + ";SEQ?")
@@ -226,7 +242,13 @@ class _Session:
         if described.stamp == self._stamp or not described.samples or not described.segments:
             return None
         self._stamp = described.stamp
-        waveform = trc.decode(data, trace)
+        try:
+            waveform = trc.decode(data, trace)
+        except SourceError:
+            # An unfilled sequence in a layout that we do not know is as good as discarded.
+            if described.segments < self._segments:
+                return None
+            raise
         points, rate_hz = waveform.volts.shape[1], self._settings.rate_hz
         if not math.isclose(waveform.rate_hz, rate_hz, rel_tol=1e-4):
             raise SourceError(

@@ -55,10 +55,10 @@ class SequencePlan:
     the scope has been seen to keep an unfilled one.
     """
 
-    def __init__(self, most: int, sequence_s: float) -> None:
+    def __init__(self, most: int, sequence_s: float, keeps_unfilled: bool | None = None) -> None:
         self._most, self._sequence_s = most, sequence_s
         self.segments = 1
-        self.keeps_unfilled: bool | None = None
+        self.keeps_unfilled = keeps_unfilled
 
     def took(self, segments: int, live_s: float) -> None:
         if segments < self.segments:

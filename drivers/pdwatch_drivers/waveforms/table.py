@@ -21,6 +21,7 @@ MAX_CHANNELS = 16
 
 _TIME = re.compile(r"(time|zeit|temps|tiempo|seconds?|x.axis|t|[mµμunp]?s)(?![a-z])")
 _INDEX = re.compile(r"(index|sequence|sample|point|no|n)(?![a-z])")
+_SECONDS = "s(?:ec)?"
 _PREFIXES = {"m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9, "p": 1e-12}
 
 Numbers = NDArray[Any]
@@ -58,7 +59,7 @@ def interpret(table: Numbers, heading: Heading, rate_hz: float | None, channel: 
     else:
         if time is not None:
             segments = heading.segments or _restarts(table[:, time])
-            interval_s = _interval_s(table[:, time].reshape(segments, -1)) * _scale(names[time], "s(?:ec)?")
+            interval_s = _interval_s(table[:, time].reshape(segments, -1)) * _scale(names[time], _SECONDS)
         channels = len(columns)
         column = columns[channel_index(channel, channels)]
         volts = table[:, column].reshape(segments, -1)
@@ -94,6 +95,9 @@ def _sort_columns(table: Numbers, names: list[str], *, indexed: bool) -> tuple[i
     # A title above a lone column, or above a pulse in each row, may begin with such a word too.
     if 1 < len(columns) <= MAX_CHANNELS + 2 or _rises(table[:, 0]):
         time = next((column for column in columns if names_time(names[column])), None)
+    if time == 0 and len(columns) > 1 and _counts(table[:, 0]) and _scale(names[0], _SECONDS) == 1:
+        # Sample numbers under the name of time: no scope samples once a second.
+        time = None
     if len(columns) > 1 and time != 0:
         first = table[:, 0]
         if _counts(first):
