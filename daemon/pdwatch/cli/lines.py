@@ -22,6 +22,15 @@ def alarm_line(event: Message) -> str:
     return "; ".join(parts)
 
 
+def health_line(health: Message) -> str:
+    reason = f": {health['reason']}" if health["reason"] else ""
+    return f"health {health['state'].replace('_', ' ')}{reason}"
+
+
+def stamp(message: Message) -> str:
+    return f"{message['time'][:19].replace('T', ' ')}Z"
+
+
 def figures(fields: Message, *forms: tuple[str, Callable[[Any], str]]) -> list[str]:
     # A number that differs from itself is NaN, which a message has until it is encoded.
     values = ((fields.get(name), form) for name, form in forms)
@@ -61,8 +70,7 @@ class Printer:
         elif self._as_json:
             print_json(message, flush=self._flush)
         elif line := self._line(message):
-            stamp = message["time"][:19].replace("T", " ")
-            print(f"{stamp}Z  {marked(message):26} {line}", flush=self._flush)
+            print(f"{stamp(message)}  {marked(message):26} {line}", flush=self._flush)
 
     def _line(self, message: Message) -> str | None:
         kind, source = message["type"], message.get("source", "")
@@ -70,8 +78,7 @@ class Printer:
             return alarm_line(message)
         if kind == "health" and self._causes.get(source) != message["causes"]:
             self._causes[source] = message["causes"]
-            reason = f": {message['reason']}" if message["reason"] else ""
-            return f"health {message['state'].replace('_', ' ')}{reason}"
+            return health_line(message)
         if kind in ("window", "capture") and self._results:
             second = int(unix_time(message["time"]))
             if self._seconds.get(source) != second:

@@ -1,22 +1,31 @@
 """`watch`, `status` and `alarms`: reading a running service."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pdwatch.cli.app import MONITOR, ConfigFile, Json, app, complain, print_json
+from pdwatch.cli.fleet_view import print_lines, show_board
 from pdwatch.cli.lines import Printer, figures, marked
 from pdwatch.errors import UsageError
 from pdwatch.messages import Message, frequency_text
 
 if TYPE_CHECKING:
+    from pdwatch.bridges.fleet_client import FleetClient
     from pdwatch.feed import Client
 
 REMOTE = "A service on another PC"
 Remote = Annotated[str | None, typer.Option("--address", help="As tcp://HOST:5570.", rich_help_panel=REMOTE)]
 Key = Annotated[Path | None, typer.Option(help="Your .key_secret file.", rich_help_panel=REMOTE)]
 ServerKey = Annotated[Path | None, typer.Option(help="The service's .key file.", rich_help_panel=REMOTE)]
+
+FLEET = "Every site on an MQTT broker"
+
+
+def _fleet_option(*names: str, help: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=FLEET)
 
 
 def _connect(
@@ -33,6 +42,30 @@ def _connect(
     return Client.from_settings(find_config(config).feed, **options)
 
 
+def _connect_fleet(config: Path | None, given: dict[str, Any], **options: Any) -> "FleetClient":
+    """`given` holds options that replace keys of `[mqtt]`."""
+    from pydantic import ValidationError
+
+    from pdwatch.config import Config
+    from pdwatch.config.bridges import require_extra
+    from pdwatch.config.file import explain, find_config
+
+    # A site's own credentials must not go to another broker unasked.
+    table = find_config(config).mqtt if config or "broker" not in given else None
+    if table is None and "broker" not in given:
+        raise UsageError("the fleet view needs --broker, or a configuration with an [mqtt] table")
+    keys = dict(table or {}) | ({"password": None} if "password_file" in given else {}) | given
+    try:
+        settings = Config.model_validate({"mqtt": keys}).mqtt
+    except ValidationError as error:
+        raise UsageError("\n".join(explain(error))) from None
+    assert settings is not None
+    require_extra("mqtt")
+    from pdwatch.bridges.fleet_client import FleetClient
+
+    return FleetClient(settings, **options)
+
+
 @app.command(rich_help_panel=MONITOR)
 def watch(
     config: ConfigFile = None,
@@ -44,8 +77,30 @@ def watch(
     address: Remote = None,
     key: Key = None,
     server_key: ServerKey = None,
+    fleet: Annotated[bool, _fleet_option("--fleet", help="Follow the broker of the configuration.")] = False,
+    broker: Annotated[str | None, _fleet_option(help="Follow this one, as mqtts://HOST:8883.")] = None,
+    username: Annotated[str | None, _fleet_option(help="Your name on the broker.")] = None,
+    password_file: Annotated[Path | None, _fleet_option(help="A file that holds your password.")] = None,
+    ca_file: Annotated[Path | None, _fleet_option(help="The certificate that signed the broker's.")] = None,
+    expect: Annotated[
+        list[str] | None, _fleet_option(help="A site to report as silent even if the broker never knew it.")
+    ] = None,
+    board: Annotated[bool, _fleet_option("--board", help="A live table, with the worst site first.")] = False,
 ) -> None:
-    """Follow the feed, beginning with the alarms that stand. No alarm event is missed."""
+    """Follow the feed or a fleet, beginning with the alarms that stand. No alarm event is missed."""
+    given = {"broker": broker, "username": username, "password_file": password_file, "ca_file": ca_file}
+    given = {name: value for name, value in given.items() if value is not None}
+    if fleet or given or expect or board:
+        if address or key or server_key:
+            raise UsageError("--address and its keys are for one service, not for a fleet")
+        if board and (as_json or topic or history or not sys.stdout.isatty()):
+            raise UsageError("--board needs a terminal, and goes with none of --json, --topic and --history")
+        with _connect_fleet(config, given, expected=expect or (), history=history) as sites:
+            if board:
+                show_board(sites)
+            else:
+                print_lines(sites, as_json, tuple(topic or [""]))
+        return
     show = Printer(as_json)
     options = {"topics": topic or [""], "after": (0, 0) if history else None}
     with _connect(config, address, key, server_key, **options) as client:
@@ -110,7 +165,8 @@ def _status_lines(health: Message) -> list[str]:
     lines = [
         f"{marked(health)}: {health['state'].replace('_', ' ')}{reason}",
         f"  hearing    {', '.join(heard) or 'nothing'}",
-        f"  model      {health['model']}{origin}; {health['overflows']} overflows, {health['restarts']} restarts",
+        f"  model      {health['model']}{origin}; "
+        f"{health['overflows']} overflows, {health['restarts']} restarts",
     ]
     for rule in health["rules"]:
         share = "no valid data" if rule["share"] is None else f"{rule['share']:.0%}"
