@@ -123,6 +123,12 @@ def test_a_folder_with_no_classes_is_refused_with_the_layout(train, folder):
     assert "no such folder" in train(folder / "missing", expect=2).err
 
 
+def test_an_archive_filed_by_day_is_not_taken_for_classes(train, folder):
+    for day in range(63):
+        shutil.copytree(folder / "pd", folder / f"day {day}")
+    assert "65 class folders, over the limit of 64" in train(folder, expect=1).err
+
+
 def test_a_copy_counts_once_and_may_not_be_in_two_classes(train, folder):
     soundfile.write(folder / "pd/copy.flac", *soundfile.read(folder / "pd/1.wav", dtype="int16"))
     done = train(folder)

@@ -18,6 +18,7 @@ from pdwatch_drivers.waveforms.files import NotAWaveform
 LAYOUT = "put each class's recordings in a folder named after it, as in DIR/pd/monday.wav"
 RATE_TOLERANCE = 1e-3
 NAMED_STRAYS = 5
+MAX_CLASSES = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,8 @@ def survey(root: Path, rate_hz: float | None, channel: int | None, progress: Pro
     found = find_recordings([root])
     strays, problems = found.strays, list(found.problems)
     places = _places(root, found.recordings, progress)
+    if (count := len({spelling_key(name) for name, _ in places.values()})) > MAX_CLASSES:
+        raise PdwatchError(f"{root} has {count} class folders, over the limit of {MAX_CLASSES}; {LAYOUT}")
     opened: dict[Path, tuple[float, int]] = {}
     by_signal: dict[Signal, list[Path]] = {}
     for path in progress.track(list(places), "Opening files"):

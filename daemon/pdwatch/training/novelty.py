@@ -34,35 +34,33 @@ def with_novelty(
     """
     sample = examples.thin(MAX_ROWS_PER_CLASS, seed)
     rows = sample.features
-    classes = [rows[sample.labels == label] for label in np.unique(sample.labels)]
     # A feature that never varied has no scale, and the classifier cannot have learnt from it.
     spread = (rows if scale is None else scale).std(axis=0)
     gains = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-6 * np.abs(rows).max(axis=0))
-    prototypes = np.concatenate([_prototypes(own * gains, seed) for own in classes])
+    centre = rows.mean(axis=0)
+    standard = (rows - centre) * gains
+    prototypes = np.concatenate(
+        [_prototypes(standard[sample.labels == label], seed) for label in np.unique(sample.labels)]
+    )
+    # The nearest prototype has the largest x.p - |p|²/2, which takes one matrix product.
+    halves = (prototypes**2).sum(axis=1) / 2
 
     graph = Graph(rows.shape[1])
-    scaled = graph.op("Unsqueeze", graph.op("Mul", "features", graph.constant(gains)), _axis(graph, 1))
-    deviations = graph.op("Sub", scaled, graph.constant(prototypes))
-    capped = graph.op("Clip", deviations, graph.constant(-MAX_DEVIATION), graph.constant(MAX_DEVIATION))
-    squares = graph.op("ReduceSumSquare", capped, _axis(graph, 2), keepdims=0)
-    mean_square = graph.op("Div", graph.along_rows("ReduceMin", squares), graph.constant(rows.shape[1]))
-    novelty = graph.op("Sqrt", mean_square)
+    scaled = graph.op("Mul", graph.op("Sub", "features", graph.constant(centre)), graph.constant(gains))
+    stored = graph.constant(prototypes)
+    closeness = graph.op("Gemm", scaled, stored, graph.constant(-halves), transB=1)
+    nearest = graph.op("Gather", stored, graph.op("ArgMax", closeness, axis=1, keepdims=0))
+    squares = graph.op("Pow", graph.op("Sub", scaled, nearest), graph.constant(2))
+    capped = graph.op("Min", squares, graph.constant(MAX_DEVIATION**2))
+    novelty = graph.op("Sqrt", graph.along_rows("ReduceMean", capped))
     extended = graph.finish(probabilities=graph.include(classifier)["probabilities"], novelty=novelty)
 
-    usual = np.quantile(_distances(rows * gains, prototypes), 0.995)
+    deviations = standard - prototypes[(standard @ prototypes.T - halves).argmax(axis=1)]
+    usual = np.quantile(np.sqrt(np.minimum(deviations**2, MAX_DEVIATION**2).mean(axis=1)), 0.995)
     return replace(classifier, graph=extended, max_novelty=round(max(margin * float(usual), min_limit), 4))
-
-
-def _axis(graph: Graph, axis: int) -> str:
-    return graph.constant([axis], np.int64)
 
 
 def _prototypes(rows: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
     """Rows that are spread over a class, its outskirts included."""
     chosen = kmeans_plusplus(rows, min(PROTOTYPES_PER_CLASS, len(rows)), random_state=seed)[1]
     return rows[np.asarray(chosen, dtype=np.intp)]
-
-
-def _distances(rows: NDArray[np.float64], prototypes: NDArray[np.float64]) -> NDArray[np.float64]:
-    squares = [np.minimum((rows - one) ** 2, MAX_DEVIATION**2).mean(axis=1) for one in prototypes]
-    return np.asarray(np.sqrt(np.min(squares, axis=0)))

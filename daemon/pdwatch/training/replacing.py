@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pdwatch.errors import ModelError, UsageError
@@ -36,7 +36,10 @@ def replacing(path: Path) -> Iterator[Path]:
         # Training twice on the same recordings must not push out the model to go back to.
         elif not filecmp.cmp(path, draft, shallow=False):
             _copy(path, old)
+            # The service reads it as another user than the one who trains.
             shutil.copymode(path, draft)
+            with suppress(PermissionError):
+                os.chown(draft, path.stat().st_uid, path.stat().st_gid)
             draft.replace(path)
             old.replace(previous_of(path))
 
