@@ -7,7 +7,7 @@ import pytest
 from pdwatch import features
 from pdwatch.features.extractor import Extractor
 from pdwatch.features.sets import feature_set
-from pdwatch.models.file import load_model, save_model
+from pdwatch.models.file import SHIPPED, load_model, save_model
 from pdwatch.training import course, entropy_paper
 from pdwatch.training.gate import GATES_DB, BothWays, at_gate, search_gate
 from pdwatch.training.progress import Progress
@@ -45,6 +45,19 @@ def test_the_model_before_is_kept_and_one_command_swaps_it_back(train, run, fold
     (tmp_path / "site.pdmodel.previous").write_bytes(b"damaged")
     run("model", "rollback", model, expect=1)
     assert load_model(model).id == second
+
+
+def test_going_back_from_the_first_installed_model_gives_the_shipped_one(train, run, folder, tmp_path):
+    new, running = tmp_path / "site.pdmodel", tmp_path / "running.pdmodel"
+    good = train(folder).lines[0]["model"]
+    run("model", "install", new, running)
+    assert "classifies captures" in run("model", "install", SHIPPED["captures"], running, expect=1).err
+    (folder / "pd").rename(folder / "Bay 4")
+    train(folder)
+    assert "Bay 4" in run("model", "install", new, running, expect=1).err
+    assert load_model(running).id == good
+    run("model", "rollback", running)
+    assert load_model(running).id == load_model(SHIPPED["audio"]).id
 
 
 def test_a_failed_training_leaves_both_models_as_they_were(train, folder, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""`model`: what a model file says, going back to the one before, and the recipes."""
+"""`model`: what a model file says, switching one in, going back to the one before, and the recipes."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,9 +11,12 @@ from pdwatch.cli.training_output import percent, print_table
 if TYPE_CHECKING:
     from pdwatch.models.file import Model
 
-model_commands = typer.Typer(help="Look at a model, or go back to the one before.", no_args_is_help=True)
+model_commands = typer.Typer(
+    help="Look at a model, switch it in, or go back to the one before.", no_args_is_help=True
+)
 app.add_typer(model_commands, name="model", rich_help_panel=MODELS)
 
+RELOAD = "A running service takes it up at `systemctl reload pdwatch`, or on SIGHUP."
 ORIGINS = {
     "simulation": "simulated signals only",
     "recordings": "labelled recordings",
@@ -43,13 +46,27 @@ def show(
 
 
 @model_commands.command()
-def rollback(file: Annotated[Path, typer.Argument(help="A model that `train` replaced.")]) -> None:
+def install(
+    new: Annotated[Path, typer.Argument(help="The model to switch in.")],
+    running: Annotated[Path, typer.Argument(help="The file that the configuration names as `model`.")],
+) -> None:
+    """Switch a model in, and keep the one before it for `rollback`."""
+    from pdwatch.training import replacing
+
+    print(f"{running} is now model {replacing.install(new, running).id}.")
+    print(RELOAD)
+
+
+@model_commands.command()
+def rollback(
+    file: Annotated[Path, typer.Argument(help="A model that `install` or `train` replaced.")],
+) -> None:
     """Swap a model with the one that it replaced. Doing it again swaps them back."""
     from pdwatch.training.replacing import previous_of, roll_back
 
     model = roll_back(file)
     print(f"{file} is model {model.id} again, and the other is kept as {previous_of(file).name}.")
-    print("A running service takes it up at `pdwatch reload`.")
+    print(RELOAD)
 
 
 @model_commands.command()

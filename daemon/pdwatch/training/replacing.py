@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pdwatch.errors import ModelError, UsageError
-from pdwatch.models.file import Model, load_model
+from pdwatch.models.file import SHIPPED, Model, load_model
+from pdwatch.pipeline.fitting import Models
 
 
 def previous_of(path: Path) -> Path:
@@ -42,6 +43,25 @@ def replacing(path: Path) -> Iterator[Path]:
                 os.chown(draft, path.stat().st_uid, path.stat().st_gid)
             draft.replace(path)
             old.replace(previous_of(path))
+
+
+def install(new: Path, running: Path) -> Model:
+    """Copy a model to where the service reads it. Before the first one, the shipped model is what ran."""
+    signal = load_model(new).manifest.signal
+    model = Models().for_alarms(signal, new)
+    first = not running.exists()
+    try:
+        old_signal = load_model(running).manifest.signal
+    except ModelError:
+        # A missing or damaged file is the best reason to install another.
+        old_signal = signal
+    if old_signal != signal:
+        raise ModelError(f"{new} classifies {signal}, and {running} classifies {old_signal}")
+    with replacing(running) as draft:
+        _copy(new, draft)
+        if first and not previous_of(running).exists():
+            _copy(SHIPPED[signal], previous_of(running))
+    return model
 
 
 def roll_back(path: Path) -> Model:
