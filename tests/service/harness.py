@@ -12,6 +12,7 @@ from contextlib import ExitStack
 import psutil
 import zmq
 
+from pdwatch.config import load_config
 from pdwatch.feed import Client, FeedError
 from tests.support import PDWATCH, json_lines, pdwatch, wait_for
 
@@ -57,7 +58,7 @@ class Site:
         self.port = free_port(2)
         self.address = f"tcp://127.0.0.1:{self.port}"
         self.env = {**os.environ, **(env or {})}
-        self.process = None
+        self.process = self._feed = None
         self._head = f'[service]\n{service}\n[feed]\npublish = "{self.address}"\n{feed}\n[web]\n{web}\n'
         self.write(toml)
 
@@ -108,10 +109,7 @@ class Site:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def client(self, **options):
-        from pdwatch.config import load_config
-
-        if not hasattr(self, "_feed"):
-            self._feed = load_config(self.config).feed
+        self._feed = self._feed or load_config(self.config).feed
         return Client.from_settings(self._feed, **options)
 
     def snapshot(self):
@@ -166,6 +164,10 @@ class Subscriber:
         """The topic and the message."""
         topic, body = self._socket.recv_multipart()
         return topic.decode(), json.loads(body)
+
+    def drain(self):
+        """The messages that have already arrived."""
+        return [self.receive()[1] for _ in iter(lambda: self._socket.poll(20), 0)]
 
     def __iter__(self):
         while True:

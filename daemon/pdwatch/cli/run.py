@@ -61,6 +61,7 @@ def demo(
     from pdwatch.feed import Client
     from pdwatch.service.demo import demo_plant
     from pdwatch.service.lifecycle import serve
+    from pdwatch.web.credential import ensure_token, sign_in_link
 
     _log_to_stderr(logging.WARNING)
     stopping = threading.Event()
@@ -82,9 +83,8 @@ def demo(
                     end_s = 0
 
     with demo_plant(publish, listen) as config:
-        complain(
-            f"a simulated plant, in which PD sets in after 10 s. Dashboard: http://{listen}. Ctrl-C stops it."
-        )
+        link = sign_in_link(config.web, ensure_token(config.service.state_dir))
+        complain(f"a simulated plant, in which PD sets in after 10 s. Ctrl-C stops it.\nDashboard: {link}")
         viewer = threading.Thread(target=show_feed, daemon=True)
         viewer.start()
         try:

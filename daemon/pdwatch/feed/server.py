@@ -17,6 +17,7 @@ MAX_REQUEST_BYTES = 65_536
 # Several seconds of a busy feed for each subscriber. Past that its messages are dropped, not queued.
 _QUEUED_MESSAGES = 10_000
 _LINGER_MS = 300
+_ZAP_DOMAIN = "pdwatch"
 
 
 def answer_request(data: bytes, handle: Callable[[Message], Message]) -> bytes:
@@ -57,7 +58,7 @@ class FeedServer:
             from zmq.auth.thread import ThreadAuthenticator
 
             self._authenticator = ThreadAuthenticator(self._context)
-            self._authenticator.configure_curve_callback(credentials_provider=self._allowed)
+            self._authenticator.configure_curve_callback(_ZAP_DOMAIN, self._allowed)
             self._authenticator.start()
         publish, snapshot = feed_addresses(settings.publish, settings.snapshot)
         try:
@@ -96,7 +97,7 @@ class FeedServer:
             bound.curve_secretkey, bound.curve_publickey = self._keys.secret, self._keys.public
             bound.curve_server = True
             # Without this, a client is admitted whenever the authenticator is not running.
-            bound.zap_domain, bound.zap_enforce_domain = b"pdwatch", 1
+            bound.zap_domain, bound.zap_enforce_domain = _ZAP_DOMAIN.encode(), 1
         try:
             # ZeroMQ binds to numbers and interfaces, not to host names.
             host = address.host if bound.ipv6 else socket.gethostbyname(address.host)

@@ -150,7 +150,7 @@ class Service:
             tap.settings.name
             for instrument in self.instruments
             for tap in instrument.wiring.taps
-            if instrument.wiring.simulated or instrument.wiring.signal == "captures"
+            if instrument.wiring.simulated or instrument.wiring.may_be_simulated
         }
         if self._disk_key.simulated:
             may_be_simulated.add(SERVICE_SOURCE)
@@ -235,9 +235,13 @@ class Service:
         )
 
     def _standing_evidence(self) -> set[str]:
+        """The first and the latest of each standing alarm. One that comes and goes can have any number."""
         with self._lock:
-            events = self._ledger.events_after((0, 0), 100_000, list(self._board.alarms))
-        return {event["evidence"] for event in events if event["evidence"]}
+            alarms = self._board.alarms.values()
+            firsts = [event for alarm in alarms for event in self._ledger.events_after((0, 0), 1, [alarm.id])]
+            return set(
+                filter(None, [*(alarm.evidence for alarm in alarms), *(each["evidence"] for each in firsts)])
+            )
 
     def _drop_detail(self) -> bool:
         with self._lock:

@@ -55,7 +55,7 @@ def serve(
     # Nothing needs saving yet, and an exception raised inside the compiler would be swallowed.
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: os._exit(0))
-    wirings = wire(config.sources)
+    wirings = wire(config.sources, config.service.state_dir)
     models = source_models(config, wirings)
     with claim(config.service.state_dir), closing(FeedServer(config.feed)) as feed:
         _warm_up(models)
@@ -66,6 +66,8 @@ def serve(
             signal.signal(number, lambda number, _: signals.add(signal.SIGTERM))
         service = Service(config, wirings, models, feed, notifier)
         log.info("publishing %d source%s at %s", len(models), "s" * (len(models) != 1), config.feed.publish)
+        if config.web.enabled:
+            log.info("dashboard at %s; `pdwatch dashboard` prints a sign-in link", config.web.url)
         reloading = threading.Thread()
 
         def should_stop() -> bool:

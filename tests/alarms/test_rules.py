@@ -1,0 +1,179 @@
+from itertools import cycle, islice
+
+import pytest
+
+from pdwatch.alarms.board import Board, Key, Moment
+from pdwatch.alarms.rules import Rules
+from pdwatch.alarms.span import Heard
+from pdwatch.config.rules import RuleSettings
+from pdwatch.labels import RULES
+from pdwatch.messages import unix_time
+
+FEEDS = {**RULES["audio"], "unknown": "unknown", "overload": "overload", None: None}
+
+
+class Plant:
+    def __init__(self, signal="audio", frequency_hz=None):
+        self.events, self.windows = [], 0
+        self.board = Board(1, 0, self.events.append)
+        self.rules = Rules(RuleSettings(), self.board, Key("g", False, "", frequency_hz), signal)
+
+    @property
+    def now(self):
+        return Moment(self.windows / 6, self.windows / 6)
+
+    def hear(self, seconds, *labels, level_db=-30.0, floor_db=-60.0):
+        for label in islice(cycle(labels), round(6 * seconds)):
+            self.windows += 1
+            if label:
+                self.rules.floor.hear(floor_db, 1 / 6, 12)
+            self.rules.hear_window(1 / 6, FEEDS[label], Heard(label, level_db, 100.0, 50.02), self.now)
+        return self
+
+    def trigger(self, seconds, per_second, armed_s=1.0, every=1):
+        for second in range(seconds):
+            self.windows += 6
+            count = per_second * (second % every == 0)
+            pulses = [
+                ("discharge", self.now.wall_s + n / 2 / count, Heard("cavity", -6.0)) for n in range(count)
+            ]
+            self.rules.hear_pulses(1.0, armed_s, pulses, True, self.now)
+        return self
+
+    @property
+    def story(self):
+        return [(round(unix_time(e["time"])), e["event"], e["label"], e["priority"]) for e in self.events]
+
+
+def test_pd_raises_once_with_its_reason():
+    plant = Plant(frequency_hz=4.2e6).hear(3600, "pd", "pd", "exciter")
+    assert plant.story == [(60, "raised", "pd", "low")]
+    assert (
+        plant.events[0]["reason"]
+        == "PD at 4.2 MHz in 67 % of windows for 60 s, 100 pulses/s, locked to 50 Hz"
+    )
+
+
+@pytest.mark.parametrize("labels", [("pd", "exciter", "exciter", "exciter"), ("arcing", *["exciter"] * 40)])
+def test_a_share_under_the_limit_never_raises(labels):
+    assert Plant().hear(3600, *labels).story == []
+
+
+@pytest.mark.parametrize(("label", "seconds"), [("pd", 17), ("arcing", 5), ("unknown", 140), ("overload", 5)])
+def test_a_burst_does_not_raise(label, seconds):
+    assert Plant().hear(600, "exciter").hear(seconds, label).hear(600, "exciter").story == []
+
+
+def test_a_source_that_wavers_raises_once():
+    labels = "pd", "corona", "micro_sparking", *["random_noise"] * 5
+    assert [event[1] for event in Plant().hear(3600, *labels).story] == ["raised"]
+
+
+def test_arcing_is_high_and_separate_from_a_shelved_alarm():
+    plant = Plant().hear(100, "pd")
+    plant.board.shelve(plant.board.find(1), "x", "known", 9999, plant.now)
+    assert plant.hear(20, "arcing").story[-1] == (106, "raised", "arcing", "high")
+    assert [alarm.state for alarm in plant.board.alarms.values()] == ["shelved", "unacknowledged"]
+
+
+def test_arcing_for_four_seconds_a_minute_raises_once_and_stands():
+    plant = Plant()
+    for _ in range(60):
+        plant.hear(56, "exciter").hear(4, "arcing")
+    assert plant.story == [(300, "raised", "arcing", "high")]
+    assert plant.events[0]["reason"].startswith("Arcing for 20 s in all within 10 min")
+
+
+@pytest.mark.parametrize("label", ["pd", "arcing"])
+def test_it_clears_after_ten_quiet_minutes(label):
+    plant = Plant().hear(100, label).hear(1000, "exciter")
+    assert [event[1] for event in plant.story] == ["raised", "cleared"]
+    assert plant.story[1][0] == pytest.approx(700, abs=2)
+
+
+def test_a_share_between_the_limits_holds_the_alarm():
+    assert len(Plant().hear(100, "pd").hear(3600, "pd", *["exciter"] * 5).story) == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "floor_db"),
+    [
+        ((None,), -60),
+        ((None, None, "exciter"), -60),
+        (("overload",), -60),
+        (("unknown",), -60),
+        (("arcing",), -60),
+        (("random_noise",), -80),
+    ],
+)
+def test_what_cannot_show_health_holds_the_alarm(labels, floor_db):
+    plant = Plant().hear(100, "pd").hear(7200, *labels, floor_db=floor_db)
+    assert plant.board.find(1).active
+
+
+def test_a_rule_needs_half_of_its_span_valid():
+    assert Plant().hear(600, "pd", None, None).story == []
+    assert len(Plant().hear(600, "pd", "pd", None).story) == 1
+
+
+def test_a_fault_still_raises_below_a_collapsed_floor():
+    assert len(Plant().hear(60, "random_noise").hear(60, "pd", floor_db=-90).story) == 1
+
+
+def test_the_end_of_a_long_broadcast_is_no_collapse():
+    plant = (
+        Plant()
+        .hear(60, "random_noise")
+        .hear(8 * 3600, "data_modulation", floor_db=-30)
+        .hear(10, "random_noise")
+    )
+    assert not plant.rules.floor.collapsed
+
+
+def test_priority_rises_for_each_6_db_over_the_accepted_level():
+    plant = Plant().hear(100, "pd").hear(100, "pd", level_db=-24.5).hear(100, "pd", level_db=-23.5)
+    plant.board.accept(plant.board.find(1), plant.rules.level_db("discharge"), "x", None, plant.now)
+    plant.hear(100, "pd", level_db=-18).hear(100, "pd", level_db=-11).hear(100, "pd", level_db=-30)
+    assert [(event["event"], event["priority"], event["state"]) for event in plant.events] == [
+        ("raised", "low", "unacknowledged"),
+        ("escalated", "medium", "unacknowledged"),
+        ("accepted", "low", "acknowledged"),
+        ("escalated", "medium", "unacknowledged"),
+        ("escalated", "high", "unacknowledged"),
+    ]
+
+
+def test_a_gain_change_starts_a_new_baseline():
+    plant = Plant().hear(100, "pd")
+    plant.rules.change_gain("attenuator off")
+    plant.hear(100, "pd", level_db=0, floor_db=-30).hear(100, "pd", level_db=7, floor_db=-30)
+    assert [event[1] for event in plant.story] == ["raised", "rebaselined", "escalated"]
+
+
+def test_lasting_unknown_and_overload_have_alarms_of_their_own():
+    assert Plant().hear(400, "unknown").story == [(300, "raised", "unknown", "low")]
+    assert Plant().hear(20, "overload").story == [(10, "raised", "overload", "high")]
+
+
+def test_new_settings_keep_what_was_heard():
+    plant = Plant().hear(30, "pd")
+    plant.rules.configure(RuleSettings(discharge={"span_s": 20}))
+    assert plant.hear(1, "pd").story == [(31, "raised", "pd", "low")]
+
+
+def test_nearness_grows_towards_firing():
+    plant = Plant().hear(60, "exciter").hear(9, "pd")
+    (discharge,) = [rule for rule in plant.rules.nearness() if rule["rule"] == "discharge"]
+    assert (discharge["share"], discharge["nearness"]) == pytest.approx((0.15, 0.5))
+
+
+def test_uhf_needs_a_lasting_pulse_a_second():
+    assert Plant("captures").trigger(600, 1).story == [(60, "raised", "cavity", "low")]
+    assert Plant("captures").trigger(600, 1, every=2).story == []
+    assert Plant("captures").trigger(600, 500, every=200).story == []
+
+
+def test_uhf_rate_leaves_dead_time_out_and_an_idle_scope_clears():
+    plant = Plant("captures").trigger(100, 20, armed_s=0.1).trigger(700, 0)
+    assert plant.events[0]["reason"] == "Cavity discharge for 60 s, 200 pulses/s"
+    assert plant.events[1]["event"] == "cleared"

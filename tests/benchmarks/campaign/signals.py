@@ -1,0 +1,107 @@
+"""Trials of the alarm rules and the shipped model on signals. Each returns what it saw."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from pdwatch.config.rules import RuleSettings
+from pdwatch.config.sources import SimulatedSource
+from pdwatch.features.window import RATE_HZ
+from pdwatch.messages import unix_time
+from pdwatch.pipeline.fitting import Models
+from pdwatch.service.rehearsal import rehearse
+from pdwatch.service.wiring import Tap, Wiring
+from pdwatch_drivers.simulated.emi import sites
+from pdwatch_drivers.simulated.emi.receiver import play
+from pdwatch_drivers.source import Block
+
+DISCHARGES = "pd", "arcing", "micro_sparking", "corona"
+HARMLESS = "exciter", "data_modulation", "process_noise", "random_noise"
+MODELS = Models()
+
+
+class Playback:
+    """A source that gives `seconds` of the audio in `parts`."""
+
+    def __init__(self, parts, seconds):
+        self._parts, self._left, self._time_s = iter(parts), round(seconds * RATE_HZ), 0.0
+
+    def open(self):
+        pass
+
+    close = open
+
+    def read(self):
+        if self._left <= 0:
+            return None
+        samples = next(self._parts)[: self._left]
+        self._left -= len(samples)
+        self._time_s += len(samples) / RATE_HZ
+        return Block(samples[:, None], RATE_HZ, self._time_s)
+
+
+def listen(seconds, parts=None, **simulation):
+    """The alarm events, each with its `at_s`, and the count of each label."""
+    source = SimulatedSource(name="trial", driver="simulated", speed=math.inf, **simulation)
+    wiring = Wiring(Playback(parts or play(source), seconds), "audio", (Tap(source),), simulated=True)
+    events = []
+
+    def keep(message):
+        if message["type"] == "alarm":
+            events.append({**message, "at_s": unix_time(message["time"])})
+
+    monitor = rehearse(wiring, MODELS.for_alarms("audio"), RuleSettings(), keep)
+    return events, monitor.labels
+
+
+def raised(events, *rules):
+    return [event for event in events if event["event"] == "raised" and (not rules or event["rule"] in rules)]
+
+
+def healthy_plant(seed, seconds):
+    """Even seeds: a plain receiver, with changing mixtures and switching clicks.
+
+    Odd seeds: a site drawn from the whole range of receivers, sensors and audio chains.
+    """
+    rng = np.random.default_rng([909, seed])
+    if seed % 2:
+        site, label = sites.draw_site(rng), HARMLESS[seed // 2 % 4]
+        return listen(seconds, (sites.record(site, label, 10, rng) for _ in range(math.ceil(seconds / 10))))
+    scenario = [
+        {
+            "at_s": at_s,
+            "labels": [label for label in HARMLESS[:3] if rng.random() < 0.5],
+            "gain_db": rng.uniform(-15, 3),
+            "clicks_per_minute": rng.choice([0, 2, 20, 120]),
+        }
+        for at_s in range(0, seconds, 150)
+    ]
+    return listen(seconds, seed=900_000 + seed, mains_hz=rng.choice([49.9, 50, 60, 60.1]), scenario=scenario)
+
+
+def healthy_hours(hours, stretch_s=600, first_seed=0):
+    events, labels = [], Counter()
+    for seed in range(first_seed, first_seed + round(hours * 3600 / stretch_s)):
+        more, heard = healthy_plant(seed, stretch_s)
+        events += [{**event, "seed": seed} for event in raised(more)]
+        labels += heard
+    return events, labels
+
+
+def onset(label, beneath, seed, seconds=120):
+    """The alarms raised when `label` sets in, with `at_s` counted from then."""
+    background = ["exciter"] if beneath else []
+    scenario = [{"labels": background}, {"at_s": 70, "labels": [*background, label]}]
+    events, _ = listen(70 + seconds, seed=800_000 + seed, mains_hz=(50, 60)[seed % 2], scenario=scenario)
+    return [{**event, "at_s": event["at_s"] - 70} for event in raised(events)]
+
+
+def intermittent_arcing(seed):
+    scenario = [{"labels": ["exciter"]}, {"at_s": 56, "labels": ["exciter", "arcing"]}]
+    return raised(listen(600, seed=700_000 + seed, scenario=scenario, repeat_s=60)[0])
+
+
+def unplugged_during_alarm(seed):
+    scenario = [{"labels": ["pd"]}, {"at_s": 90, "unplugged": True}]
+    return listen(90 + 720, seed=600_000 + seed, scenario=scenario)[0]
