@@ -13,7 +13,7 @@ from pdwatch.errors import UsageError
 @reproduce.command("uhf-model")
 def uhf_model(
     out: Annotated[Path | None, typer.Option(help="The default is the shipped model's own place.")] = None,
-    sites: Annotated[int, typer.Option(min=40, max=200_000, help="Simulated sites to learn from.")] = 30_000,
+    sites: Annotated[int, typer.Option(min=40, max=200_000, help="Simulated sites to learn from.")] = 16_000,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:

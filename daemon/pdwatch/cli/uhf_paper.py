@@ -71,9 +71,7 @@ def _print_tables(tables: "Reproduction", *, beside_the_paper: bool) -> None:
     print_table(["", *header], rows)
     for name, gain in tables.gain.items():
         verdict = "within" if gain.low <= 0 <= gain.high else "beyond"
-        print(
-            f"{name.upper()}: improved less plain bagging is {_cell(gain, '+.1f')} points, {verdict} sampling noise."
-        )
+        print(f"{name.upper()}: IBA less BA is {_cell(gain, '+.1f')} points, {verdict} sampling noise.")
     print()
 
 

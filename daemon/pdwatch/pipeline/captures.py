@@ -26,7 +26,7 @@ _LARGEST_V = 1e30
 _BATCH_POINTS = 1 << 18
 """Keeps the working arrays in the cache, and small however long a sequence is."""
 _USABLE = ("ok", "clipped")
-_NO_MEASURES = dict.fromkeys(("peak_v", "floor_v", "duration_s", "bandwidth_hz"))
+_MEASURES = ("peak_v", "floor_v", "duration_s", "bandwidth_hz")
 
 Rows = NDArray[np.float32]
 _Verdict = tuple[str | None, float | None, dict[str, float] | None, dict[str, Any]]
@@ -66,7 +66,7 @@ class CaptureAnalyser:
             strict=True,
         ):
             label, confidence, features, measures = (
-                next(verdicts) if quality in _USABLE else (None, None, None, dict(_NO_MEASURES))
+                next(verdicts) if quality in _USABLE else _unread(row, quality)
             )
             measures.update(
                 phase_deg=phase.phase_deg,
@@ -117,6 +117,16 @@ def usable_rows(capture: Capture, rate_hz: float) -> Rows:
     """
     rows = _usable(capture, _qualities(capture), rate_hz)
     return rows[:0] if capture.forced else rows
+
+
+def _unread(row: Rows, quality: Quality) -> _Verdict:
+    """A segment that takes no label still has what an alarm needs: how high it is, or that it is flat."""
+    measures: dict[str, float | None] = dict.fromkeys(_MEASURES)
+    if quality == "overloaded":
+        measures["peak_v"] = float(np.abs(row).max())
+    elif quality == "silent":
+        measures["peak_v"] = measures["floor_v"] = 0.0
+    return None, None, None, measures
 
 
 def _qualities(capture: Capture) -> list[Quality]:
@@ -210,7 +220,7 @@ def _classify(rows: Rows, model: Model) -> list[_Verdict]:
                 label,
                 confidence,
                 dict(zip(names, features, strict=True)),
-                dict(zip(_NO_MEASURES, own, strict=True)),
+                dict(zip(_MEASURES, own, strict=True)),
             )
             for label, confidence, features, own in zip(
                 labels, confidences, found.features.tolist(), measures.tolist(), strict=True

@@ -93,7 +93,7 @@ def reproduce(examples: Examples, seed: int, progress: Progress) -> Reproduction
 
     pool, tested = examples.take(~folds[0]), examples.take(folds[0])
     parts = np.array(grouped_folds(pool, PARTS, seed))
-    sets = [np.roll(parts, -first, axis=0)[:PARTS_IN_A_SET].any(axis=0) for first in range(PARTS)]
+    sets = [np.roll(parts, -first, axis=0)[:PARTS_IN_A_SET].max(axis=0) for first in range(PARTS)]
     accuracies = [
         _right_answers(pool.take(own), tested, seed).mean(axis=1) for own in progress.track(sets, "Table 3")
     ]

@@ -57,7 +57,7 @@ def tuned_svm(features: NDArray[np.float64], labels: NDArray[np.str_], seed: int
         right = 0
         for within, taught, across, truth in folds:
             machine = SVC(kernel="precomputed", C=penalty).fit(np.exp(-within / sigma**2), taught)
-            right += np.count_nonzero(machine.predict(np.exp(-across / sigma**2)) == truth)
+            right += int(np.sum(machine.predict(np.exp(-across / sigma**2)) == truth))
         return right
 
     penalty, sigma = 10 ** particle_swarm(right_answers, SEARCH_BOX[0], SEARCH_BOX[1], seed)

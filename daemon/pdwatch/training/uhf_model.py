@@ -73,7 +73,7 @@ def build_uhf_model(path: Path, sites: int, seed: int, progress: Progress) -> Mo
         rate_hz=uhf.RATE_HZ,
         rules=RULES["captures"],
         scores={
-            "method": "simulated tanks, paths, antennas and cables that were not in training, at 30 mV of noise",
+            "method": "defects and interference on simulated sites not in training, at 30 mV of noise",
             **score(unseen.labels, predict(classifier, unseen.features)).as_dict(),
         },
     )

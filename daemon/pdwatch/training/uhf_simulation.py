@@ -11,6 +11,7 @@ from pdwatch_drivers.simulated import uhf
 from pdwatch_drivers.simulated.uhf.site import FREQUENCIES_HZ
 
 NOISE = "noise"
+_CLEAR_OF_NOISE = 4
 _TRAINING, _HELD_OUT, _LABORATORY = range(3)
 """Each seeds its own stream of sites."""
 
@@ -34,15 +35,23 @@ def training_batches(site_numbers: Iterable[int], seed: int, each: int = 3) -> I
         site = uhf.Site.draw(rng) if rng.random() < 0.75 else _unlike_the_papers(rng)
         points = int(rng.choice([500, 700, 1002, 2002, 5002, 20_002], p=[0.15, 0.1, 0.5, 0.15, 0.09, 0.01]))
         trigger_fraction = rng.uniform(0.02, 1 - 250 / points) if rng.random() < 0.6 else rng.uniform(0, 0.3)
-        noise_v = uhf.NOISE_V * 10 ** (rng.uniform(-35, 9) / 20 if rng.random() < 0.4 else 0)
-        other_background = rng.random() < 0.25
+        # Were one level usual, height over the noise would stand in for volts, which no site calibrates.
+        noise_db = rng.uniform(-15, 7) if rng.random() < 0.85 else rng.uniform(-35, -15)
+        noise_v = uhf.NOISE_V * 10 ** (noise_db / 20)
+        other_background = rng.random() < 0.3
         full_scale_v = rng.choice([1, 2, 4, 8], p=[0.05, 0.15, 0.7, 0.1])
         eight_bits = rng.random() < 0.85
-        for kind in (*uhf.DEFECTS, "interference", NOISE):
-            count = {"interference": 2 * each, NOISE: each // 3}.get(kind, each)
+        # Short bursts of a carrier are the nearest thing to a discharge, so there are more of them.
+        for kind in (*uhf.DEFECTS, "interference", "radar", NOISE):
+            count = 2 * each if kind == "interference" else each
             volts = uhf.segments(
                 kind, count, site, rng, points=points, trigger_fraction=trigger_fraction, noise_v=0
             )
+            if kind in uhf.DEFECTS:
+                # To learn pulses that are lost in the noise would be to learn to name noise.
+                volts = volts[np.abs(volts).max(axis=1) > _CLEAR_OF_NOISE * noise_v]
+                if not len(volts):
+                    continue
             volts += noise_v * _background(volts.shape, site, rng, other_background)
             volts = uhf.digitise(volts, full_scale_v)[0] if eight_bits else volts
             yield volts, kind if kind in uhf.DEFECTS else NOISE, number
@@ -67,7 +76,7 @@ def _background(shape: tuple[int, ...], site: uhf.Site, rng: np.random.Generator
     if not other:
         return noise
     frequencies_hz = np.fft.rfftfreq(shape[1], 1 / uhf.RATE_HZ)
-    response = (1 + (frequencies_hz / rng.uniform(0.8e9, 2.5e9)) ** 8) ** -0.5
+    response = (1 + (frequencies_hz / rng.uniform(0.5e9, 2.5e9)) ** 8) ** -0.5
     noise = np.fft.irfft(np.fft.rfft(noise) * response, shape[1]).astype(np.float32)
     transmitter = uhf.segments("broadcast", shape[0], site, rng, points=shape[1], noise_v=0)
     noise += rng.uniform(0, 1) ** 2 * transmitter / transmitter.std(axis=1, keepdims=True)

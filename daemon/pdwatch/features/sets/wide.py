@@ -41,7 +41,7 @@ def _band_shares(rows: NDArray[np.float32]) -> NDArray[np.float64]:
     centred = rows - rows.mean(axis=1, keepdims=True, dtype=np.float64)
     frames = np.lib.stride_tricks.sliding_window_view(centred, _FRAME, axis=1)[:, :: _FRAME // 2]
     spectra = np.fft.rfft(frames * _TAPER)[:, :, :-1]
-    powers = np.vecdot(spectra, spectra, axis=1).real.reshape(len(rows), _BANDS, _FRAME // 2 // _BANDS)
+    powers = np.square(np.abs(spectra)).sum(axis=1).reshape(len(rows), _BANDS, _FRAME // 2 // _BANDS)
     return np.asarray(powers.sum(axis=2) / np.maximum(powers.sum(axis=(1, 2)), 1e-300)[:, np.newaxis])
 
 

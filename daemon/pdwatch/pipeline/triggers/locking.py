@@ -6,6 +6,7 @@ at most about exponential with mean 1, and a burst counts as one event however m
 that share no clock add their statistics, which gives a gamma distribution.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,13 @@ FALSE_LOCK_CHANCE = 1e-5
 MIN_CYCLES = 40
 """Cycles with pulses, beyond the first of each run, before "not locked" means anything."""
 
+WANDER_PULSES = 120
+
+_HARMONICS = (1, 2)
+"""Pulses in one half cycle show at the mains frequency, and pulses in both at twice that."""
+_DRIFT_S, _SWERVE_S = 0.018, 0.004
+"""How far a minute of mains time may bend, as quadratic and cubic. The first is a drift of 0.003 Hz/s."""
+_BEND_STEP_S = 0.002
 _SLOWEST_TRAIN = 600
 """In periods of the line that it imitates. A slower one has too few pulses to pass."""
 
@@ -63,24 +71,62 @@ def find_lock(runs: Sequence[Times]) -> Lock:
     runs = [run - run[0] for run in runs if run[-1] - run[0] >= 1 / min(NOMINAL_HZ)]
     if not runs:
         return Lock(None)
+    if lock := _significant_line(runs):
+        return lock
+    if len(runs) == 1 and (lock := _wandering_line(runs[0][-WANDER_PULSES:])):
+        return lock
+    return Lock(False if _Cycles(runs, NOMINAL_HZ[0]).count - len(runs) >= MIN_CYCLES else None)
+
+
+def _significant_line(runs: Sequence[Times], searches: int = 1) -> Lock | None:
+    """The verdict on the strongest line, or None if chance could give one as strong in so many searches."""
     span_s = max(float(run[-1]) for run in runs)
     grids = [trial_frequencies_hz(nominal_hz, span_s) for nominal_hz in NOMINAL_HZ]
     groupings = [_Cycles(runs, nominal_hz) for nominal_hz in NOMINAL_HZ]
-    # Pulses in both half cycles show at twice the mains frequency, and pulses in one at the frequency itself.
     lines = [
         (cycles.statistic(harmonic * grid), harmonic, grid, cycles)
         for grid, cycles in zip(grids, groupings, strict=True)
-        for harmonic in (1, 2)
+        for harmonic in _HARMONICS
     ]
     heights, harmonic, grid, cycles = max(lines, key=lambda line: float(line[0].max()))
     best = int(heights.argmax())
-    trials = 2 * sum(map(len, grids))
-    if _log_chance(float(heights[best]), len(runs)) > math.log(FALSE_LOCK_CHANCE / trials):
-        return Lock(False if cycles.count - len(runs) >= MIN_CYCLES else None)
+    trials = searches * len(_HARMONICS) * sum(map(len, grids))
+    if _log_chance(float(heights[best]), len(runs), cycles.count) > math.log(FALSE_LOCK_CHANCE / trials):
+        return None
     mains_hz = peak_between(grid, heights, best)
     if cycles.is_off_mains(harmonic, mains_hz) or cycles.has_slower_train(harmonic, mains_hz):
         return Lock(False)
     return Lock(True, mains_hz)
+
+
+def _wandering_line(times_s: Times) -> Lock | None:
+    """Sparse pulses need a minute to show a lock, and in that time a grid's frequency moves.
+
+    So time is bent by the quadratic and cubic that line the pulses up best, and the test is made on that.
+    """
+    times_s = times_s - times_s[0]
+    span_s = float(times_s[-1])
+    reaches = (
+        round(_DRIFT_S * (span_s / 60) ** 2 / _BEND_STEP_S),
+        round(_SWERVE_S * (span_s / 60) ** 3 / _BEND_STEP_S),
+    )
+    if not reaches[0]:
+        return None
+    steps = np.array(list(itertools.product(*(range(-reach, reach + 1) for reach in reaches))))
+    shapes = np.polynomial.legendre.legvander(2 * times_s / span_s - 1, 3)[:, 2:]
+    bends_s = _BEND_STEP_S * steps @ shapes.T
+    heights = []
+    for nominal_hz, harmonic in itertools.product(NOMINAL_HZ, _HARMONICS):
+        straight = phasors(harmonic * trial_frequencies_hz(nominal_hz, span_s)[::2], times_s)
+        bent = phasors(np.array([harmonic * nominal_hz]), bends_s)[0]
+        heights.append(np.abs(bent @ straight.T).max(axis=1))
+    best = int(np.max(heights, axis=0).argmax())
+    bent_s = times_s + bends_s[best]
+    lock = _significant_line([bent_s - bent_s[0]], len(steps))
+    if lock is None or lock.mains_hz is None:
+        return lock
+    # The frequency now: the two polynomials end with slopes of 3 and 6.
+    return Lock(True, lock.mains_hz * (1 + float(steps[best] @ [3, 6]) * _BEND_STEP_S * 2 / span_s))
 
 
 def keeps_another_beat(runs: Sequence[Times]) -> bool:
@@ -97,8 +143,12 @@ def keeps_another_beat(runs: Sequence[Times]) -> bool:
     return bool(not on_mains and np.mean(np.abs(gaps_s / usual_s - 1) < 0.02) > 0.8)
 
 
-def _log_chance(statistic: float, runs: int) -> float:
+def _log_chance(statistic: float, runs: int, cycles: int) -> float:
     """That a gamma variable of this shape exceeds the statistic."""
+    if runs == 1:
+        # Few phasors line up more rarely than an exponential says. These terms bound the true exponent.
+        share = statistic / cycles
+        statistic *= 1 + share / 4 + 5 * share**2 / 36
     terms = np.cumsum(np.log(max(statistic, 1e-9) / np.arange(1, runs)))
     return float(np.logaddexp.reduce(terms, initial=0.0)) - statistic
 

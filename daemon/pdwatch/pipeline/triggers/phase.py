@@ -24,6 +24,8 @@ PIECE_S = 20.0
 """A long sequence is taken in pieces, within which the mains frequency is as good as steady."""
 RETEST_S = 2.0
 RECENT_PULSES = 48
+RECENT_S = 5.0
+"""Relative phase is set by these last pulses, so an error in frequency has little time to tell."""
 ANCHOR_DEG = 90.0
 """Where relative phase puts the middle of the first cluster, so that neither wraps round the plot."""
 
@@ -166,7 +168,7 @@ class PhaseTracker:
 
     def _absolute(self, run: _Run) -> tuple[Times, float | None] | None:
         """Phases by the reference, and its frequency if the span is long enough to give that."""
-        if not np.isfinite(run.levels_v).all():
+        if np.isnan(run.levels_v).all():
             return None
         if sine := fit_sine(run.offsets_s, run.levels_v):
             return sine.phases_deg(run.offsets_s), sine.frequency_hz if run.offsets_s[-1] > _CYCLE_S else None
@@ -177,7 +179,7 @@ class PhaseTracker:
     def _relative(self, run: _Run, mains_hz: float) -> Times | None:
         """Phases that hold the pattern still, by turning its clusters to `ANCHOR_DEG` and half a cycle on."""
         if self._linked:
-            times_s = self._recent(RECENT_PULSES, PIECE_S / 2)[0] - run.start_s
+            times_s = self._recent(RECENT_PULSES, RECENT_S)[0] - run.start_s
         elif len(run.offsets_s) > 2:
             times_s = run.offsets_s
         else:

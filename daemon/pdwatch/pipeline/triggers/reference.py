@@ -13,6 +13,8 @@ from pdwatch.pipeline.triggers.locking import NOMINAL_HZ, Times, peak_between, p
 MIN_LEVELS = 6
 MIN_EXPLAINED = 0.6
 FALSE_FIT_CHANCE = 1e-4
+_CREST = 0.94
+"""Within 20° of a crest the level hardly changes, so time is the better guide."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +30,15 @@ class Sine:
     def phases_from_levels_deg(self, times_s: Times, levels_v: Times) -> Times:
         """For rough times: they say whether the reference was rising, and the level does the rest."""
         rising_deg = np.degrees(np.arcsin(np.clip(levels_v / self.amplitude_v, -1, 1)))
-        is_rising = np.cos(np.radians(self.phases_deg(times_s))) >= 0
-        return np.where(is_rising, rising_deg, 180 - rising_deg) % 360
+        timed_deg = self.phases_deg(times_s)
+        levelled_deg = np.where(np.cos(np.radians(timed_deg)) >= 0, rising_deg, 180 - rising_deg) % 360
+        return np.where(np.abs(levels_v) < _CREST * self.amplitude_v, levelled_deg, timed_deg)
 
 
 def fit_sine(times_s: Times, levels_v: Times) -> Sine | None:
     """The mains sine through these levels, or None if no sine explains them, as when the lead is off."""
-    if len(times_s) < MIN_LEVELS or not (np.isfinite(levels_v).all() and np.ptp(levels_v) > 0):
+    times_s, levels_v = times_s[np.isfinite(levels_v)], levels_v[np.isfinite(levels_v)]
+    if len(times_s) < MIN_LEVELS or np.ptp(levels_v) == 0:
         return None
     start_s, span_s = times_s[0], times_s[-1] - times_s[0]
     times_s = times_s - start_s

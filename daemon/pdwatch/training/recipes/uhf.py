@@ -5,6 +5,7 @@ features change with its length, so their voters abstain on a length unlike thos
 """
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ TREES = 100
 MAX_LEAVES = 256
 SHRINKAGE = 0.1
 LENGTH_MARGIN = 1.25
+NOVELTY_MARGIN = 1.7
+TRANSIENT_LIMIT, RECORD_LIMIT = 1.3, 2.0
+"""The least novelty, in standard deviations, that can read as `unknown`."""
 
 
 def fit_uhf(examples: Examples, seed: int) -> Classifier:
@@ -51,23 +55,32 @@ def fit_uhf(examples: Examples, seed: int) -> Classifier:
     with warnings.catch_warnings():
         # With few records, scikit-learn suspects that so many classes are a regression's targets.
         warnings.filterwarnings("ignore", "The number of unique classes")
-        trees = forest_vote(forest.fit(_transient_alone(sample.features), labels))
+        trees = forest_vote(forest.fit(_only(sample.features, TRANSIENT), labels))
         pulse_votes = graph.op("Add", graph.include(trees)["probabilities"], linear_vote(logistic, TRANSIENT))
-        record_votes = graph.op(
-            "Add", linear_vote(discriminant, RECORD), linear_vote(logistic, slice(POINTS))
-        )
-    record_votes = graph.op("Mul", record_votes, _is_familiar_length(graph, sample.features[:, POINTS]))
-    votes = graph.op("Add", pulse_votes, record_votes)
-    shares = graph.op("Div", votes, graph.along_rows("ReduceSum", votes))
-    classifier = Classifier(graph.finish(probabilities=shares), trees.classes)
-    return with_novelty(classifier, Examples(_transient_alone(sample.features), labels, sample.groups), seed)
+        record_votes = graph.op("Add", linear_vote(discriminant, RECORD), linear_vote(logistic, RECORD))
+    familiar = _is_familiar_length(graph, sample.features[:, POINTS])
+    votes = graph.op("Add", pulse_votes, graph.op("Mul", record_votes, familiar))
+    record_novelty = graph.op("Mul", _novelty(graph, sample, RECORD, RECORD_LIMIT, seed), familiar)
+    finished = graph.finish(
+        probabilities=graph.op("Div", votes, graph.along_rows("ReduceSum", votes)),
+        novelty=graph.op("Max", _novelty(graph, sample, TRANSIENT, TRANSIENT_LIMIT, seed), record_novelty),
+    )
+    return Classifier(finished, trees.classes, max_novelty=1.0)
 
 
-def _transient_alone(features: NDArray[np.float64]) -> NDArray[np.float64]:
+def _only(features: NDArray[np.float64], columns: slice) -> NDArray[np.float64]:
     """Trees and the novelty head ignore a column that never varied."""
     kept = np.zeros_like(features)
-    kept[:, TRANSIENT] = features[:, TRANSIENT]
+    kept[:, columns] = features[:, columns]
     return kept
+
+
+def _novelty(graph: Graph, sample: Examples, columns: slice, least: float, seed: int) -> str:
+    """Of these columns, as a multiple of its limit."""
+    bare = Classifier(Graph(len(NAMES)).finish(probabilities="features"), ())
+    seen = replace(sample, features=_only(sample.features, columns))
+    head = with_novelty(bare, seen, seed, margin=NOVELTY_MARGIN, min_limit=least)
+    return graph.op("Div", graph.include(head)["novelty"], graph.constant(head.max_novelty or 1))
 
 
 def _is_familiar_length(graph: Graph, lengths: NDArray[np.float64]) -> str:

@@ -51,10 +51,11 @@ def _mobile(rng: Generator, time_s: Rows, count: int) -> Rows:
 
 def _radar(rng: Generator, time_s: Rows, count: int) -> Rows:
     """A burst of one carrier, with a flat or rounded top."""
-    width_s = _between(rng, 15e-9, 2e-6, count)
-    rise_s = width_s * _between(rng, 0.01, 0.6, count)
+    width_s = _between(rng, 8e-9, 1e-6, count)
+    rise_s = width_s * _between(rng, 0.003, 2, count)
     gate = _edge(time_s, rise_s) - _edge(time_s - width_s, rise_s)
-    return gate * _tone(rng, time_s, _between(rng, 30e6, 2e9, count))
+    height = np.tanh(1.1 * width_s / rise_s)
+    return np.asarray(gate / height * _tone(rng, time_s, rng.uniform(30e6, 1.8e9, (count, 1))))
 
 
 def _burst(rng: Generator, time_s: Rows, count: int) -> Rows:
