@@ -80,6 +80,12 @@ def test_the_beat_of_a_swamped_scope_is_not_the_mains():
     assert {phase.locked for phase in phases} == {None}
 
 
+@pytest.mark.parametrize("dead_s", [0.015, 0.0175])
+def test_nor_is_the_loose_rhythm_of_a_busy_one(dead_s):
+    phases, _ = track(pulses("noise", 300, 40), 1, dead_s=(dead_s, dead_s), jitter_s=1e-6)
+    assert {phase.locked for phase in phases} == {None, False}
+
+
 def test_a_recording_in_a_loop_is_no_evidence():
     tracker, offsets_s = PhaseTracker(), pulses("noise", 20, 1)
     capture = {"volts": np.zeros((len(offsets_s), 1)), "offsets_s": offsets_s - offsets_s[0], "armed_s": 1}

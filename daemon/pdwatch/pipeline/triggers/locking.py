@@ -91,7 +91,8 @@ def _significant_line(runs: Sequence[Times], searches: int = 1) -> Lock | None:
     heights, harmonic, grid, cycles = max(lines, key=lambda line: float(line[0].max()))
     best = int(heights.argmax())
     trials = searches * len(_HARMONICS) * sum(map(len, grids))
-    if _log_chance(float(heights[best]), len(runs), cycles.count) > math.log(FALSE_LOCK_CHANCE / trials):
+    height = float(heights[best]) / cycles.background(harmonic * float(grid[best]))
+    if _log_chance(height, len(runs), cycles.count) > math.log(FALSE_LOCK_CHANCE / trials):
         return None
     mains_hz = peak_between(grid, heights, best)
     if cycles.is_off_mains(harmonic, mains_hz) or cycles.has_slower_train(harmonic, mains_hz):
@@ -176,6 +177,19 @@ class _Cycles:
         scales = np.maximum(scales, np.diff(self._first_cycles, append=self.count) / 2)
         totals = np.add.reduceat(phasors(frequencies_hz, self._times_s), self._run_starts, axis=1)
         return np.asarray((totals.real**2 + totals.imag**2) @ (1 / scales), np.float64)
+
+    def background(self, line_hz: float) -> float:
+        """How far the statistic stands above 1 beside a line, in one run whose pulses fill many cycles.
+
+        A busy scope's dead time gives its triggers a loose rhythm, and so a broad hump at some frequency.
+        """
+        span_s = self._times_s[-1]
+        if len(self._run_starts) > 1 or self.count < max(0.2 * self._nominal_hz * span_s, MIN_CYCLES / 2):
+            return 1.0
+        # The line itself is at a null a whole number of beats away.
+        beats = np.arange(2, min(18, 3 + span_s * line_hz / 8))
+        beside = self.statistic(line_hz + np.concatenate([-beats, beats]) / span_s, line_hz)
+        return max(float(beside.mean()), 1.0)
 
     def is_off_mains(self, harmonic: int, mains_hz: float) -> bool:
         """Whether the peak is only the flank of a line outside the band.

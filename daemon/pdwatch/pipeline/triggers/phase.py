@@ -150,7 +150,7 @@ class PhaseTracker:
             return False
         low_s, high_s = np.percentile(np.diff([run.start_s for run in self._runs]), [20, 80])
         return bool(
-            high_s - low_s > _CYCLE_S / 3 or np.median([run.armed_s for run in self._runs]) > _CYCLE_S / 2
+            high_s - low_s > _CYCLE_S / 5 or np.median([run.armed_s for run in self._runs]) > _CYCLE_S / 2
         )
 
     def _recent(self, pulses: int, span_s: float = math.inf) -> tuple[Times, Times]:
