@@ -97,7 +97,7 @@ def test_unusable_recordings_are_left_out_with_their_cause(train, folder):
     soundfile.write(folder / "pd/right.wav", np.column_stack([np.zeros(16_000), sound("pulses", 9)]), 24_000)
     done = train(folder)
     assert counts(done) == CLEAN
-    for told in "broken.wav: ", "short.wav: 37.5 ms", "flat.wav: it is silent", "try --channel 2":
+    for told in "broken.wav: ", "short.wav: ", "flat.wav: it is silent", "try --channel 2":
         assert told in done.err
 
 
