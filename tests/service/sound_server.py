@@ -16,11 +16,14 @@ DEVICE = "emi_rx"
 class SoundServer:
     """Give `env` to the process that is to find the input `DEVICE`. `start` may be called again."""
 
-    def __init__(self, rate_hz=24_000, channels=1):
+    def __init__(self, rate_hz=24_000, channels=1, aliases=0):
+        """Each of `aliases` is a further name for the input, as if for another card: `DEVICE_00`..."""
         # A socket's path must be short, which pytest's folders are not.
         self.folder = Path(tempfile.mkdtemp(prefix="pa-"))
         self._format = {"rate": rate_hz, "channels": channels, "format": "s16le"}
-        (self.folder / "alsa.conf").write_text(f'pcm.{DEVICE} {{ type pulse; device "emi.monitor" }}\n')
+        names = [DEVICE, *(f"{DEVICE}_{number:02}" for number in range(aliases))]
+        inputs = (f'pcm.{name} {{ type pulse; device "emi.monitor" }}\n' for name in names)
+        (self.folder / "alsa.conf").write_text("".join(inputs))
         self.env = {
             "XDG_RUNTIME_DIR": str(self.folder),
             "PULSE_SERVER": f"unix:{self.folder}/pa.sock",
@@ -59,10 +62,11 @@ class SoundServer:
         )
         return self
 
-    def play(self, pcm):
+    def play(self, pcm, repeats=1):
         """Start playing int16 samples, a row a frame."""
         path = self.folder / f"{len(self._players)}.raw"
-        pcm.astype("<i2").tofile(path)
+        with path.open("wb") as file:
+            file.writelines([pcm.astype("<i2").tobytes()] * repeats)
         options = [f"--{name}={value}" for name, value in self._format.items()]
         command = ["pacat", "-p", "-d", "emi", "--raw", *options, "--latency-msec=2000", path]
         self._players.append(subprocess.Popen(command, env=self._own_env, stderr=subprocess.DEVNULL))

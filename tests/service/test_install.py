@@ -4,6 +4,8 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -27,11 +29,19 @@ def test_the_unit_is_valid_and_confined():
     assert float(re.search(r"level for \S+ ([\d.]+)", security.stdout)[1]) <= 2.0
 
 
+@pytest.fixture
+def public_path():
+    """Other users cannot enter pytest's own folders."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
 @pytest.mark.timeout(500)
-def test_a_read_only_wheel_runs_unprivileged_and_with_a_corrupt_cache(tmp_path):
-    python, prefix, home = [sys.executable, "-m"], tmp_path / "installed", tmp_path / "home"
+def test_a_read_only_wheel_runs_unprivileged_and_with_a_corrupt_cache(public_path):
+    python, prefix, home = [sys.executable, "-m"], public_path / "installed", public_path / "home"
     subprocess.run(
-        [*python, "build", "--no-isolation", "--outdir", tmp_path, ROOT], check=True, capture_output=True
+        [*python, "build", "--no-isolation", "--outdir", public_path, ROOT], check=True, capture_output=True
     )
     install = (
         "install",
@@ -40,7 +50,7 @@ def test_a_read_only_wheel_runs_unprivileged_and_with_a_corrupt_cache(tmp_path):
         "--no-compile",
         "--target",
         prefix,
-        *tmp_path.glob("*.whl"),
+        *public_path.glob("*.whl"),
     )
     subprocess.run([*python, "pip", *install], check=True, capture_output=True)
     assert (prefix / "share" / "pdwatch" / "systemd" / "pdwatch.service").read_text() == UNIT.read_text()

@@ -76,7 +76,7 @@ def test_an_operator_answers_an_alarm_and_its_evidence_gives_the_same_labels(tmp
         site.wait_for_alarm(id=alarm["id"], event="restored", state="unacknowledged")
         assert site.json("accept", alarm["id"])[0]["state"] == "acknowledged"
         watch = subprocess.Popen(
-            [*PDWATCH, "watch", "-c", site.config, "--json", "--topic", "alarm"], stdout=-1
+            [*PDWATCH, "watch", "-c", site.config, "--json", "--topic", "alarm"], stdout=subprocess.PIPE
         )
         with watch:
             story = [json.loads(line)["event"] for line in islice(watch.stdout, 6)]

@@ -9,18 +9,25 @@ import pkgutil
 import sys
 from importlib import import_module
 
+import typer
+
 from pdwatch.cli.app import app, complain
 from pdwatch.errors import PdwatchError, UsageError
 from pdwatch_drivers.errors import SourceError
 
 
+def commands() -> typer.Typer:
+    # The first few set the order of `--help`.
+    for name in "run", "watch", "operate", *(module.name for module in pkgutil.iter_modules(__path__)):
+        import_module(f"{__name__}.{name}")
+    return app
+
+
 def main() -> None:
     # Our matrices are small: a BLAS thread pool only spins.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for module in pkgutil.iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
     try:
-        app(prog_name="pdwatch")
+        commands()(prog_name="pdwatch")
     except (PdwatchError, SourceError, OSError) as error:
         complain(error)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -38,6 +38,10 @@ def positive(value: float | None) -> float | None:
     return value
 
 
+# Not `readable`: one unreadable file must not stop the others.
+Paths = Annotated[
+    list[Path], typer.Argument(metavar="PATH", readable=False, help="Recordings, or their folders.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON lines and nothing else.")]
 ConfigFile = Annotated[Path | None, typer.Option("--config", "-c", help="The service's configuration file.")]
 ModelFile = Annotated[Path | None, typer.Option("--model", help="A model file in place of the shipped one.")]

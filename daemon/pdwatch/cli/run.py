@@ -19,12 +19,12 @@ from pdwatch.cli.app import (
     ConfigFile,
     Json,
     ModelFile,
+    Paths,
     Rate,
     app,
     complain,
     positive,
 )
-from pdwatch.cli.classify import Paths
 from pdwatch.cli.lines import Printer
 from pdwatch.errors import PdwatchError, UsageError
 

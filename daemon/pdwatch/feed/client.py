@@ -62,7 +62,7 @@ class Client:
         self._ready: deque[Message] = deque()
         self._context = zmq.Context()
         self._subscriber: zmq.Socket[bytes] | None = None
-        self._heard_s = 0.0
+        self._heard_s = self._retry_s = 0.0
 
     @classmethod
     def from_settings(cls, feed: FeedSettings, **options: Any) -> Self:
@@ -145,7 +145,7 @@ class Client:
 
     def _take(self, received: Message) -> None:
         is_alarm = received["type"] == "alarm"
-        if not self.connected:
+        if not self.connected and time.monotonic() >= self._retry_s:
             self._catch_up()
         if self.connected and self._head and (is_alarm or received["type"] == "heartbeat"):
             epoch, seq = self._head
@@ -173,7 +173,10 @@ class Client:
                 missed += [event for event in page if cursor(event) <= head]
                 after = cursor(page[-1])
         except FeedError:
-            self._set_connected(False)
+            # Said even if it was never reached: a firewall can pass the feed's port and not the other.
+            self.connected = False
+            self._ready.append(message("connection", time.time(), connected=False))
+            self._retry_s = time.monotonic() + HEARTBEAT_S
             return
         self._set_connected(True)
         for event in missed:
