@@ -52,7 +52,7 @@ class Down(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    """The broker's answer to a message sent with QoS 1."""
+    """The broker's answer to a subscription, or to a message sent with QoS 1."""
 
     number: int
     refusal: str | None
@@ -150,8 +150,11 @@ class Link:
         else:
             client.subscribe([(topic, 1) for topic in self._subscriptions])
 
-    def _on_subscribe(self, _client: Client, _data: object, _number: int, *_: object) -> None:
+    def _on_subscribe(
+        self, _client: Client, _data: object, number: int, codes: list[ReasonCode], _: object
+    ) -> None:
         self._news.put(Up())
+        self._news.put(Receipt(number, next((str(code) for code in codes if code.is_failure), None)))
 
     def _on_failure(self, *_: object) -> None:
         # The library passes no cause, but calls this while it handles the exception.

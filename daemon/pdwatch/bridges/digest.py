@@ -72,6 +72,8 @@ class Digest:
             entry = self._entries.setdefault(key, _Entry(event, event))
             entry.worst = max(event, entry.worst, key=_rank)
             entry.calls += 1
+            # The peer may be back, and a new alarm should not sit out an old one's back-off.
+            self._not_before_s = float("-inf")
         if key in self._entries:
             self._entries[key].latest = event
 

@@ -9,6 +9,7 @@ from pdwatch.bridges import broker
 from pdwatch.bridges.broker import Arrival, Down, Link, Up
 from pdwatch.bridges.fleet import Fleet
 from pdwatch.config.bridges import MqttSettings
+from pdwatch.errors import PdwatchError
 from pdwatch.messages import Cursor, Message, message
 
 _TICK_S = 0.1
@@ -49,6 +50,8 @@ class FleetClient:
                 given += self._set_trouble(None)
             elif isinstance(item, Down):
                 given += self._set_trouble(item.cause)
+            elif item.refusal:
+                raise PdwatchError(f"the broker will not let you read {self._prefix}# ({item.refusal})")
         if self._link.is_up and time.monotonic() >= self._tick_due_s:
             self._tick_due_s = time.monotonic() + _TICK_S
             given += self.fleet.tick(_now())
