@@ -32,9 +32,9 @@ def test_it_says_where_it_comes_from(shipped):
 
 def test_accuracy_on_held_out_sites_falls_as_noise_rises(shipped):
     scores = [
-        np.mean(np.equal(*answers(shipped, 100, noise_v=noise_v))) for noise_v in (0.01, 0.03, 0.1, 0.3)
+        np.mean(np.equal(*answers(shipped, 100, noise_v=noise_v))) for noise_v in (0.03, 0.06, 0.1, 0.3)
     ]
-    assert scores[1] > 0.85
+    assert scores[0] > 0.85
     assert scores == sorted(scores, reverse=True)
     assert scores[-1] < 0.5
 
@@ -57,9 +57,7 @@ def test_gain_offset_and_polarity_change_no_answer(shipped):
 
 @pytest.mark.parametrize("name", HARMLESS)
 def test_bench_signals_get_no_defects_name(shipped, name):
-    # Some short bursts of a carrier, barely over the noise, do look like a cavity's ringing.
-    allowed = 0.05 if name in ("keyed carrier", "Gaussian burst") else 0
-    assert share_named(shipped, strangers(HARMLESS[name], 40)) <= allowed
+    assert share_named(shipped, strangers(HARMLESS[name], 40)) == 0
 
 
 @pytest.mark.parametrize("name", DISCHARGES)

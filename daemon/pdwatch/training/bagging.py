@@ -1,4 +1,4 @@
-"""The improved bagging algorithm of Jiang et al., Energies 2011, 4(7), 1087."""
+"""The improved bagging algorithm of Energies 2011, 4(7), 1087."""
 
 from numbers import Integral, Real
 from typing import Any, Self

@@ -1,4 +1,4 @@
-"""The six classifiers of Jiang et al., Energies 2011, 4(7), 1087, on the 32 packet features."""
+"""The six classifiers of the bagging paper, Energies 2011, 4(7), 1087, on the 32 packet features."""
 
 import warnings
 from functools import partial
