@@ -7,7 +7,7 @@ import numpy as np
 
 from pdwatch.features import mains, pulses, texture
 from pdwatch.features.views import Samples, Values, views_of
-from pdwatch.features.window import RATE_HZ
+from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 
 ENTROPY_NAMES = (
     "permutation_entropy",
@@ -32,6 +32,8 @@ class Heard(NamedTuple):
 
 def hear(windows: Samples) -> Heard:
     """`NAMES` and `MEASURES` of each row."""
+    if windows.shape[1:] != (WINDOW_SAMPLES,):
+        raise ValueError(f"windows must be rows of {WINDOW_SAMPLES} samples, not of shape {windows.shape}")
     windows = np.require(windows, np.float32, ("C", "W"))
     features = np.zeros((len(windows), len(NAMES)))
     measures = np.empty((len(MEASURES), len(windows)))
@@ -47,7 +49,7 @@ def hear(windows: Samples) -> Heard:
             _dbfs(views.deviation),
             _dbfs(views.deviation * max(peak, floor)),
             _dbfs(views.deviation * floor),
-            count * RATE_HZ / windows.shape[1],
+            count * RATE_HZ / WINDOW_SAMPLES,
             mains_hz if locked else math.nan,
         )
     return Heard(features, dict(zip(MEASURES, measures, strict=True)), heights)

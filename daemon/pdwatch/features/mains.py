@@ -22,22 +22,26 @@ BIN_HZ = STEP_RATE_HZ / TRANSFORM
 SEARCH_HZ = 1.2
 """How far from 50 or 60 Hz the mains is looked for."""
 SEARCH_STEP_HZ = 0.02
-SEARCH_HARMONICS = np.array([1, 2, 3, 4, 6, 8, 12, 18, 24, 30], np.float64)
+SEARCH_HARMONICS = np.array([1, 2, 3, 4, 6, 8, 12, 14, 16, 18, 24, 30], np.float64)
 """Not the fifth or tenth, since 300 Hz belongs to both 50 and 60 Hz."""
-HARMONICS = (1, 2, 3, 4, 5, 6, 12, 18)
-BAND_EDGES_HZ = (3, 20, 44, 135, 400, 1000, 2990)
-SHORT_LAGS = (2, 4, 8, 16, 32)
-CYCLE_LAGS_DEG = (30, 60, 90, 120, 180, 360, 720)
+HARMONICS = (1, 2, 3, 4, 6, 12)
+SHARE_HARMONICS = (1, 2, 6)
+HIGHEST_HARMONIC = 44
+BAND_EDGES_HZ = (3, 20, 44, 135, 400, 1000)
+SHORT_LAGS = (3, 8, 24)
+CYCLE_LAGS_DEG = (60, 180, 360)
 PROFILE_BINS = 24
 COMB_BINS = 16
 LOCKED_CONTRAST = math.log(12)
 """Noise lifts one of the lines that are looked at this far in under 1 % of windows."""
 
 LINE_NAMES = (
-    *(f"{measure}_{k}f" for k in HARMONICS for measure in ("share", "contrast")),
+    *(f"contrast_{k}f" for k in HARMONICS),
+    *(f"share_{k}f" for k in SHARE_HARMONICS),
+    "contrast_high_even",
     "free_line_share",
     "free_line_log_hz",
-    *(f"below_{hz}_hz" for hz in BAND_EDGES_HZ[1:-1]),
+    *(f"below_{hz}_hz" for hz in BAND_EDGES_HZ[1:]),
 )
 LAG_NAMES = (
     *(f"after_{steps}_steps" for steps in SHORT_LAGS),
@@ -60,7 +64,7 @@ CYCLE_NAMES = (
 )
 NAMES = (
     *(f"{view}_{name}" for view in ("signal", "loudness", "log_loudness") for name in LINE_NAMES),
-    *(f"{view}_{name}" for view in ("loudness", "log_loudness") for name in LAG_NAMES),
+    *(f"loudness_{name}" for name in LAG_NAMES),
     *CYCLE_NAMES,
 )
 _LOCK_LINES = [
@@ -72,18 +76,17 @@ TURN = np.exp(2j * np.pi * np.arange(256) / 256)
 
 
 def describe_rhythm(views: Views, out: Values) -> tuple[float, bool]:
-    """Fill `out` with `NAMES`. Returns the likeliest mains frequency, and whether the window is tied to it."""
+    """Fill `out` with `NAMES`. Returns the likeliest mains frequency, and whether it is locked to that."""
     padded = np.zeros((3, TRANSFORM), np.float32)
     _standardise(views.slow, padded)
     # A scaled transform stays in single precision, which is three times faster.
     power = np.square(np.abs(np.fft.rfft(padded, norm="ortho")))
-    correlation = np.fft.irfft(power[1:].astype(np.complex64))
+    correlation = np.fft.irfft((power[1] + power[2]).astype(np.complex64))
     mains_hz = _find_mains(power, SEARCH_HARMONICS)
-    lines, lags = len(LINE_NAMES), len(LAG_NAMES)
+    lines = len(LINE_NAMES)
     for view in range(3):
         _lines(power[view], mains_hz, out[view * lines :])
-    for view in range(2):
-        _lags(correlation[view], views.slow.shape[1], mains_hz, out[3 * lines + view * lags :])
+    _lags(correlation, views.slow.shape[1], mains_hz, out[3 * lines :])
     scratch = np.zeros((4, 64))
     _cycles(views.slow[1], views.floor, mains_hz, scratch, out[-len(CYCLE_NAMES) :])
     _between_commutations(views.slow[1], views.slow[2], views.floor, mains_hz, TURN, scratch, out[-6:])
@@ -137,19 +140,27 @@ def _lines(power: Samples, mains_hz: float, out: Values) -> None:
     side = int(0.6 * cycle_bins)
     for n in range(len(HARMONICS)):
         k = HARMONICS[n]
-        line = _power_at(power, k * mains_hz)
         below, above = int((k - 0.75) * cycle_bins), int((k + 0.22) * cycle_bins)
         around = total_between(power, below, below + side) + total_between(power, above, above + side)
-        out[2 * n] = math.sqrt(2 * line)
-        out[2 * n + 1] = math.log(0.5 + line / (around / (2 * side) + 1e-6))
-    n = 2 * len(HARMONICS)
+        out[n] = math.log(0.5 + _power_at(power, k * mains_hz) / (around / (2 * side) + 1e-6))
+    for n in range(len(SHARE_HARMONICS)):
+        out[len(HARMONICS) + n] = math.sqrt(2 * _power_at(power, SHARE_HARMONICS[n] * mains_hz))
+    n = len(HARMONICS) + len(SHARE_HARMONICS)
+    # A train of sparks that fills each half cycle shows its tie to the mains only up here.
+    even = beside = 1e-4
+    for k in range(8, HIGHEST_HARMONIC + 1, 2):
+        if k % 6:
+            even += _power_at(power, k * mains_hz)
+            beside += _power_at(power, (k - 0.5) * mains_hz) + _power_at(power, (k + 0.5) * mains_hz)
+    out[n] = math.log(2 * even / beside)
+    n += 1
     free, free_bin = 0.0, 2
-    for k in range(20):
+    for k in range(HIGHEST_HARMONIC):
         found = highest_between(power, int(k * cycle_bins) + 3, int((k + 1) * cycle_bins) - 1)
         if power[found] > free:
             free, free_bin = power[found], found
     out[n], out[n + 1] = math.sqrt(2 * free), math.log(free_bin * BIN_HZ)
-    for band in range(len(BAND_EDGES_HZ) - 2):
+    for band in range(len(BAND_EDGES_HZ) - 1):
         start, stop = int(BAND_EDGES_HZ[band] / BIN_HZ), int(BAND_EDGES_HZ[band + 1] / BIN_HZ)
         out[n + 2 + band] = math.log(1e-3 + total_between(power, start, stop))
 
@@ -157,14 +168,14 @@ def _lines(power: Samples, mains_hz: float, out: Values) -> None:
 @kernel(fastmath=True)
 def _lags(correlation: Samples, steps: int, mains_hz: float, out: Values) -> None:
     for lag in range(steps // 2):
-        correlation[lag] *= np.float32(TRANSFORM / 2 * steps) / np.float32(steps - lag)
+        correlation[lag] *= np.float32(TRANSFORM / 4 * steps) / np.float32(steps - lag)
     for n in range(len(SHORT_LAGS)):
         out[n] = correlation[SHORT_LAGS[n]]
     n = len(SHORT_LAGS)
     for k in range(len(CYCLE_LAGS_DEG)):
         place = CYCLE_LAGS_DEG[k] / 360 * STEP_RATE_HZ / mains_hz
-        lag = int(place)
-        out[n + k] = correlation[lag] + (place - lag) * (correlation[lag + 1] - correlation[lag])
+        lag = int(place + 0.5)
+        out[n + k] = max(correlation[lag - 1], correlation[lag], correlation[lag + 1])
     n += len(CYCLE_LAGS_DEG)
     parted = 1
     while parted < steps // 4 and correlation[parted] > 0:

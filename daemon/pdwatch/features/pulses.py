@@ -22,7 +22,7 @@ CLEAR_FLOORS = 14.0
 ECHO_SAMPLES, ECHO_SHARE = 12, 0.25
 """A peak this near to a pulse and this much lower is a filter's ringing."""
 COMB_BINS = 40
-GAP_EDGES = (5, 9, 15, 28, 58, 90, 170, 280)
+GAP_EDGES = (5, 10, 28, 58, 90, 240)
 HARMONICS = (1, 2, 4, 6, 12)
 PEAK_RANKS = slice(-8, -2)
 """The pulses that give the window's height: a corona has eight, and two may be clicks."""
@@ -34,13 +34,14 @@ TRAIN_NAMES = (
     "height_change",
     "even_gaps",
     *(f"gaps_below_{samples}" for samples in GAP_EDGES),
-    *(f"{measure}_{k}f" for k in HARMONICS for measure in ("locking", "evidence")),
+    *(f"locking_{k}f" for k in HARMONICS),
 )
 NAMES = (
     "tallest_over_peak",
     "peak_over_floor",
     "fortieth_over_peak",
-    *(f"{train}_pulses_{name}" for train in ("strong", "all", "off_comb") for name in TRAIN_NAMES),
+    "comb_share",
+    *(f"{train}_pulses_{name}" for train in ("strong", "off_comb") for name in TRAIN_NAMES),
 )
 
 
@@ -65,14 +66,13 @@ def describe_pulses(views: Views, mains_hz: float, out: Values, heights: Samples
     out[1] = math.log(1 + peak / floor)
     out[2] = math.log((ranked[-40] + floor) / (peak + floor))
     places = np.empty(len(rises), np.int64)
-    size = len(TRAIN_NAMES)
     strong = places[: _pick(rises, STRONG_SHARE * peak, places)]
-    _train(rises, strong, peak + floor, cycles_per_sample, TURN, out[3:])
+    _train(rises, strong, peak + floor, cycles_per_sample, TURN, out[4:])
     found = places[: _pick(rises, FAINT_FLOORS * floor, places)]
-    _train(rises, found, peak + floor, cycles_per_sample, TURN, out[3 + size :])
     count = _mark(rises, found, CLEAR_FLOORS * floor, views.deviation, heights)
     off_comb = places[: _drop_comb(found, cycles_per_sample, len(rises), np.zeros(COMB_BINS))]
-    _train(rises, off_comb, peak + floor, cycles_per_sample, TURN, out[3 + 2 * size :])
+    _train(rises, off_comb, peak + floor, cycles_per_sample, TURN, out[4 + len(TRAIN_NAMES) :])
+    out[3] = (len(found) - len(off_comb)) / (len(found) + 1)
     if len(off_comb) < len(found):
         others = np.sort(rises[off_comb])
         others = others[others > CLEAR_FLOORS * floor]
@@ -174,5 +174,4 @@ def _train(
         resultant = 0j
         for n in range(count):
             resultant += turn[int(places[n] * (256 * HARMONICS[k] * cycles_per_sample)) & 255]
-        out[5 + len(GAP_EDGES) + 2 * k] = abs(resultant) / (count + 3)
-        out[6 + len(GAP_EDGES) + 2 * k] = math.log(1 + abs(resultant) ** 2 / (count + 1))
+        out[5 + len(GAP_EDGES) + k] = math.log(1 + abs(resultant) ** 2 / (count + 1))

@@ -10,11 +10,16 @@ from pdwatch_drivers.jit import kernel
 SIGNAL_QUANTILES = (0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999)
 LOUDNESS_QUANTILES = (0.02, 0.3, 0.5, 0.7, 0.9, 0.98)
 KURTOSIS_SPANS = (40, 200, 800)
+UNDERLAY_BLOCKS = 5
+"""As long as a sixth of a cycle."""
 BAND_EDGES_HZ = (0, 600, 1200, 2000, 3000, 4200, 6000, 8400, 12000)
 BIN_HZ = 6
 """Of the transform of one window."""
 LINE_BLOCK = 40
 """Bins over which a spectrum without tones is taken to be flat."""
+
+FAINTEST_SHARE = 2e-5
+"""Of the power, in one such block. Anything fainter may be the residue of resampling."""
 
 MOMENT_NAMES = (
     "fast_share",
@@ -40,7 +45,11 @@ BURST_NAMES = (
     "burst_level_spread",
     "burst_raggedness",
     "burst_depth",
+    "burst_top_spread",
+    "burst_slope_share",
+    "burst_end_share",
 )
+UNDERLAY_NAMES = ("underlay_top", "underlay_spread", "underlay_persistence", "slow_skewness", "slow_kurtosis")
 TONE_NAMES = (
     *(f"band_below_{hz}_hz" for hz in BAND_EDGES_HZ[1:]),
     "tone_share",
@@ -49,8 +58,12 @@ TONE_NAMES = (
     "spectrum_roughness",
     "spectrum_width",
     "spectrum_ripple",
+    "sharpest_line",
+    "next_sharpest_line",
+    "sharpest_line_log_hz",
+    "sharpest_hump",
 )
-NAMES = (*MOMENT_NAMES, *QUANTILE_NAMES, *BURST_NAMES, *TONE_NAMES)
+NAMES = (*MOMENT_NAMES, *QUANTILE_NAMES, *BURST_NAMES, *UNDERLAY_NAMES, *TONE_NAMES)
 
 
 def describe_texture(views: Views, out: Values) -> None:
@@ -59,8 +72,11 @@ def describe_texture(views: Views, out: Values) -> None:
     out = out[len(MOMENT_NAMES) :]
     _quantiles(np.sort(views.upright), views.ranked_block_power, views.floor, out)
     out = out[len(QUANTILE_NAMES) :]
-    _bursts(views.block_power, views.floor, np.empty(len(views.block_power) - 2, np.float32), out)
-    _tones(np.square(np.abs(np.fft.rfft(views.fast, norm="ortho"))), out[len(BURST_NAMES) :])
+    scratch = np.empty(len(views.block_power) - 2)
+    _bursts(views.block_power, views.floor, scratch, out)
+    out = out[len(BURST_NAMES) :]
+    _underlay(views.block_power, views.slow[0], views.floor, out)
+    _tones(np.square(np.abs(np.fft.rfft(views.fast, norm="ortho"))), scratch, out[len(UNDERLAY_NAMES) :])
 
 
 @kernel(fastmath=True)
@@ -112,14 +128,14 @@ def _quantiles(ranked: Samples, ranked_power: Samples, floor: float, out: Values
 
 
 @kernel(fastmath=True)
-def _bursts(block_power: Samples, floor: float, levels: Samples, out: Values) -> None:
+def _bursts(block_power: Samples, floor: float, levels: Values, out: Values) -> None:
     """Runs in which the loudness, smoothed over 2 ms, is nearer in decibels to its top than to its bottom."""
     top, bottom = -1e9, 1e9
     for i in range(len(levels)):
         levels[i] = math.log(1 + (block_power[i] + block_power[i + 1] + block_power[i + 2]) / floor**2)
         top, bottom = max(top, levels[i]), min(bottom, levels[i])
     middle = 0.55 * top + 0.45 * bottom
-    bursts = loud = longest = longest_lull = run = lull = 0
+    bursts = loud = at_ends = longest = longest_lull = run = lull = 0
     run_total = lengths = length_squares = means = mean_squares = ragged = 0.0
     for i in range(len(levels) + 1):
         if i < len(levels) and levels[i] > middle:
@@ -129,6 +145,8 @@ def _bursts(block_power: Samples, floor: float, levels: Samples, out: Values) ->
         lull += 1
         longest_lull = max(longest_lull, lull)
         if run:
+            # Loudness that runs off either end may be a change of level, and no burst at all.
+            at_ends += run if run == i or i == len(levels) else 0
             bursts, loud, longest = bursts + 1, loud + run, max(longest, run)
             lengths, length_squares = lengths + math.log(run), length_squares + math.log(run) ** 2
             means, mean_squares = means + run_total / run, mean_squares + (run_total / run) ** 2
@@ -140,10 +158,42 @@ def _bursts(block_power: Samples, floor: float, levels: Samples, out: Values) ->
         spread(means, mean_squares, float(bursts)),
     )
     out[6], out[7] = ragged / (loud + 1), math.log(0.1 + top - bottom)
+    # A switched source has a flat top and no slopes; an arc rises and falls.
+    count = total = squares = sloping = 0.0
+    for i in range(2, len(levels) - 2):
+        sloping += 0.25 < (levels[i] - bottom) / (top - bottom + 1e-6) < 0.7
+        if min(levels[i - 2], levels[i], levels[i + 2]) > middle - 0.1 * (top - bottom):
+            count, total, squares = count + 1, total + levels[i], squares + levels[i] ** 2
+    out[8], out[9] = math.log(0.1 + spread(total, squares, count)), math.log((sloping + 1) / (loud + 1))
+    out[10] = at_ends / (loud + 1)
 
 
 @kernel(fastmath=True)
-def _tones(power: Samples, out: Values) -> None:
+def _underlay(block_power: Samples, signal: Samples, floor: float, out: Values) -> None:
+    """The quietest block of every few, which separate pulses leave alone and a burst lifts."""
+    spans = len(block_power) // UNDERLAY_BLOCKS
+    top = total = squares = changes = last = 0.0
+    for span in range(spans):
+        least = block_power[span * UNDERLAY_BLOCKS]
+        for block in range(span * UNDERLAY_BLOCKS + 1, (span + 1) * UNDERLAY_BLOCKS):
+            least = min(least, block_power[block])
+        level = math.log(1 + least / floor**2)
+        changes += (level - last) ** 2 if span else 0.0
+        top, total, squares, last = max(top, level), total + level, squares + level * level, level
+    deviation = spread(total, squares, float(spans)) + 0.02
+    out[0], out[1] = math.log(0.1 + top), math.log(deviation)
+    out[2] = 1 - changes / spans / (2 * deviation**2)
+    second = third = fourth = np.float32(1e-6)
+    for i in range(len(signal)):
+        square = signal[i] * signal[i]
+        second, third, fourth = second + square, third + square * signal[i], fourth + square * square
+    power = second / len(signal) + 1e-6
+    out[3] = math.asinh(2 * third / len(signal) / power**1.5)
+    out[4] = math.log(0.1 + fourth / len(signal) / power**2)
+
+
+@kernel(fastmath=True)
+def _tones(power: Samples, shares: Values, out: Values) -> None:
     total = total_between(power, 0, len(power)) + 1e-9
     n = len(BAND_EDGES_HZ) - 1
     for band in range(n):
@@ -157,16 +207,25 @@ def _tones(power: Samples, out: Values) -> None:
         math.log(0.01 + tone / (max(around, 0.0) + 1e-3 * total)),
     )
     out[n + 2] = math.log(line * BIN_HZ)
-    roughness = concentration = ripple = last = 0.0
-    for block in range(len(power) // LINE_BLOCK):
+    roughness = concentration = ripple = last = sharpest = next_sharpest = hump = 0.0
+    blocks, sharpest_block = len(power) // LINE_BLOCK, 0
+    for block in range(blocks):
         span = power[block * LINE_BLOCK : (block + 1) * LINE_BLOCK]
         level = squares = np.float32(0)
         for i in range(len(span)):
             level += span[i]
             squares += span[i] * span[i]
-        share = level / total
-        roughness += LINE_BLOCK * squares / (level * total + 1e-18)
+        share = shares[block] = float(level) / total
+        roughness += LINE_BLOCK * float(squares) / (float(level) * total + 1e-18)
+        # Against its own neighbours, a drive's line shows even where the audio filter has weakened it.
+        sharpness = LINE_BLOCK * float(squares) / (float(level) + FAINTEST_SHARE * total) ** 2
+        next_sharpest = max(next_sharpest, min(sharpness, sharpest))
+        if sharpness > sharpest:
+            sharpest, sharpest_block = sharpness, block
         concentration += share * share
         ripple, last = ripple + abs(share - last), share
     out[n + 3], out[n + 4] = math.log(0.5 + roughness), math.log(0.01 + concentration)
-    out[n + 5] = ripple
+    for block in range(4, blocks - 3):
+        hump = max(hump, shares[block] / (shares[block - 3] + shares[block + 3] + FAINTEST_SHARE))
+    out[n + 5], out[n + 6], out[n + 7] = ripple, math.log(1 + sharpest), math.log(1 + next_sharpest)
+    out[n + 8], out[n + 9] = math.log((sharpest_block + 0.5) * LINE_BLOCK * BIN_HZ), math.log(1 + hump)

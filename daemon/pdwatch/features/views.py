@@ -90,7 +90,7 @@ def _split(window: Samples, padded: Samples, upright: Samples, fast: Samples) ->
     for i in range(count):
         upright[i] = sign * padded[i + REACH]
         fast[i] *= sign
-    return deviation, mean_power
+    return deviation, float(mean_power)
 
 
 @kernel(fastmath=True)

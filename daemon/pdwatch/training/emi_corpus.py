@@ -1,9 +1,11 @@
 """The windows from which the shipped EMI model learns. Every one comes from a site of its own."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import soxr
+from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from pdwatch.features.extractor import Extractor
@@ -19,20 +21,22 @@ from pdwatch_drivers.simulated.emi.sites import Site, draw_site, listen
 Audio = NDArray[np.float32]
 
 SHARES = {
-    "pd": 1.5,
+    "pd": 1.6,
     "arcing": 1.1,
     "micro_sparking": 1.0,
     "corona": 0.9,
-    "exciter": 1.1,
-    "data_modulation": 1.8,
-    "process_noise": 1.6,
+    "exciter": 1.7,
+    "data_modulation": 2.0,
+    "process_noise": 1.9,
     "random_noise": 1.1,
-    UNKNOWN: 0.6,
+    UNKNOWN: 0.7,
 }
 """The more varied classes get more windows."""
 MARGIN = 200
 """Samples either side of the window, which take the edge effects of resampling."""
 BATCH = 500
+PARALLEL_WINDOWS = 5000
+"""Fewer are done before other processes have started."""
 
 
 def _company(dice: Dice, site: Site, label: str, main: Emitter) -> list[tuple[Emitter, float]]:
@@ -43,31 +47,38 @@ def _company(dice: Dice, site: Site, label: str, main: Emitter) -> list[tuple[Em
         return emitter, amplitude(main.level_db + dice.between(low_db, high_db) - emitter.level_db)
 
     heard = []
-    if RULES["audio"][label] == "discharge":
-        if dice.chance(0.25):
-            heard.append(beside("exciter", -12, min(22, 48 - main.level_db)))
-        if main.level_db > 16 and dice.chance(0.1):
-            heard.append(beside(dice.pick({"data_modulation": 2, "process_noise": 1}), -25, -6))
-    elif label != "random_noise" and dice.chance(0.2):
-        others = [other for other in ("exciter", "data_modulation", "process_noise") if other != label]
-        both = dice.chance(0.3)
-        heard += [beside(other, -18, 0) for other in (others if both else [others[dice.chance(0.5)]])]
+    if RULES["audio"].get(label) != "harmless":
+        if dice.chance(0.28):
+            heard.append(beside("exciter", -10, min(20, 48 - main.level_db)))
+        if main.level_db > 16 and dice.chance(0.12):
+            heard.append(beside(dice.pick({"data_modulation": 3, "process_noise": 2}), -22, -3))
+    else:
+        # Healthy sources together are what most resembles a discharge beneath an exciter.
+        chances = {"exciter": 0.22, "data_modulation": 0.07, "process_noise": 0.07}
+        if label == "exciter":
+            chances = {"data_modulation": 0.3, "process_noise": 0.4}
+        for other, chance in chances.items():
+            if label not in (other, "random_noise") and dice.chance(chance):
+                heard.append(beside(other, -20 if label == "exciter" else -12, 0))
     if dice.chance(0.45 if label == "random_noise" else 0.12):
-        heard.append((plant.clicks(dice, dice.scale(4, 30)), 1.0))
+        heard.append((plant.clicks(dice, dice.scale(4, 28)), 1.0))
     return heard
 
 
 def _mishandle(dice: Dice, audio: Audio, harmless: bool) -> Audio:
     """What recorders do: squelch, overload, too few bits, too low a rate."""
-    if dice.chance(0.05 if harmless else 0.01):
-        cut = round(dice.between(0.03, 0.85 if harmless else 0.5) * len(audio))
-        muted = audio[:cut] if dice.chance(0.5) else audio[-cut:]
-        muted *= dice.pick({0.0: 1, dice.scale(0.003, 0.5): 2})
+    if dice.chance(0.07 if harmless else 0.01):
+        heard = dice.scale(0.01, 1) if harmless else dice.between(0.5, 1)
+        beyond = np.arange(len(audio)) - (MARGIN + heard * WINDOW_SAMPLES)
+        fade = np.exp(-np.maximum(beyond, 0) / dice.pick({0.01: 2, dice.scale(10, 400): 1}))
+        gains = np.maximum(fade, dice.pick({0.0: 1, dice.scale(0.003, 0.6): 2})).astype(np.float32)
+        rest = audio.mean() * dice.chance(0.7)
+        audio = rest + (audio - rest) * (gains if dice.chance(0.5) else gains[::-1])
     rate_hz = dice.pick({RATE_HZ: 80, 6000: 4, 8000: 6, 12000: 6, 16000: 4})
     if rate_hz != RATE_HZ:
         audio = soxr.resample(audio, RATE_HZ, rate_hz)
-    middle = np.median(audio)
-    reach = float(np.quantile(np.abs(audio - middle), 0.997)) + 1e-9
+    middle = np.sort(audio)[len(audio) // 2]
+    reach = float(np.sort(np.abs(audio - middle))[-len(audio) // 300]) + 1e-9
     if dice.chance(0.08):
         limit = reach * dice.scale(0.25, 1)
         audio = np.clip(audio, middle - limit * dice.scale(0.7, 1.4), middle + limit)
@@ -79,28 +90,49 @@ def _mishandle(dice: Dice, audio: Audio, harmless: bool) -> Audio:
     return audio[MARGIN : MARGIN + WINDOW_SAMPLES]
 
 
+def _scene(dice: Dice, label: str) -> tuple[Site, list[tuple[Emitter, float]]]:
+    rng = dice.rng
+    # An FM receiver hides pulses, so it is of use only for hearing what must not be taken for them.
+    if dice.chance({"data_modulation": 0.26, "random_noise": 0.1}.get(label, 0)):
+        site = draw_site(rng, "fm")
+        return site, [] if label == "random_noise" else [(radio.fm_telemetry(dice, site.mains_hz), 1.0)]
+    if label == UNKNOWN:
+        site, name = draw_site(rng, "envelope", ringing=False), "gap_discharge"
+    elif dice.chance(0.1):
+        # Echoes hide how few and how equal a gap's sparks are, and leave the pattern of any other PD.
+        site = draw_site(rng, "envelope", ringing=True)
+        name = "gap_discharge" if label == "pd" and dice.chance(0.3) else label
+    else:
+        site, name = replace(draw_site(rng), plain=dice.chance(0.12)), label
+    main = site.emitter(name)
+    return site, [(main, 1.0), *_company(dice, site, label, main)]
+
+
 def draw_window(label: str, rng: np.random.Generator) -> Audio:
     dice = Dice(rng)
-    if label == UNKNOWN:
+    if label == UNKNOWN and dice.chance(0.65):
         return oddity(rng)
-    # An FM receiver hides pulses, so it is of use only for hearing what must not be taken for them.
-    fm = dice.chance({"data_modulation": 0.25, "random_noise": 0.1}.get(label, 0))
-    site = draw_site(rng, "fm" if fm else None)
-    main = radio.fm_telemetry(dice, site.mains_hz) if fm and label != "random_noise" else site.emitter(label)
-    heard = [(main, 1.0), *([] if fm else _company(dice, site, label, main))]
-    audio = listen(site, heard, WINDOW_SAMPLES + 2 * MARGIN, rng)
-    return _mishandle(dice, audio, RULES["audio"][label] == "harmless")
+    audio = listen(*_scene(dice, label), WINDOW_SAMPLES + 2 * MARGIN, rng)
+    return _mishandle(dice, audio, RULES["audio"].get(label) == "harmless")
+
+
+def _batch(
+    extractor: Extractor, windows: int, seed: tuple[int, int]
+) -> tuple[NDArray[np.float64], list[str]]:
+    rng = np.random.default_rng(seed)
+    labels = [Dice(rng).pick(SHARES) for _ in range(windows)]
+    return extractor(np.stack([draw_window(label, rng) for label in labels])).features, labels
 
 
 def simulate_examples(
     extractor: Extractor, windows: int, seed: int, advance: Callable[[int], None] = lambda done: None
 ) -> Examples:
-    """Windows of every class in `SHARES`. `advance` is told of each batch."""
+    """Windows of every class in `SHARES`, the same on any number of cores. `advance` counts them."""
+    firsts = range(0, windows, BATCH)
+    jobs = (delayed(_batch)(extractor, min(BATCH, windows - first), (seed, first)) for first in firsts)
     features, labels = [], []
-    for first in range(0, windows, BATCH):
-        rng = np.random.default_rng([seed, first])
-        batch = [Dice(rng).pick(SHARES) for _ in range(min(BATCH, windows - first))]
-        features.append(extractor(np.stack([draw_window(label, rng) for label in batch])).features)
-        labels += batch
-        advance(len(batch))
+    for rows, names in Parallel(n_jobs=-1 if windows > PARALLEL_WINDOWS else 1, return_as="generator")(jobs):
+        features.append(rows)
+        labels += names
+        advance(len(names))
     return Examples(np.concatenate(features), np.array(labels), np.arange(windows))

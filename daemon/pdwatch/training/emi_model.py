@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from threadpoolctl import threadpool_limits
 
 from pdwatch.features.extractor import Extractor
 from pdwatch.features.sets import feature_set
@@ -13,7 +13,7 @@ from pdwatch.features.window import RATE_HZ
 from pdwatch.labels import RULES, UNKNOWN
 from pdwatch.models.classifier import Classifier
 from pdwatch.models.file import Model
-from pdwatch.training.emi_corpus import simulate_examples
+from pdwatch.training.emi_corpus import PARALLEL_WINDOWS, simulate_examples
 from pdwatch.training.graphs import Graph
 from pdwatch.training.networks import Network, Scaling, calibration_error, temperature
 from pdwatch.training.packaging import write_model
@@ -30,7 +30,9 @@ SKETCH_PLAN = ((2e-3, 4), (3e-4, 2))
 SKETCH_QUANTILE = 0.999
 """Of known windows, this share is redrawn well enough to count as familiar."""
 HELD_OUT = 0.05
-MIN_CONFIDENCE = 0.45
+MIN_CONFIDENCE = 0.3
+MAX_DOUBT = 0.35
+"""A discharge is named only while all other answers together are less likely than this."""
 
 Advance = Callable[[int], None]
 
@@ -38,42 +40,61 @@ Advance = Callable[[int], None]
 def fit_shipped(examples: Examples, seed: int, advance: Advance = lambda done: None) -> Classifier:
     """An ensemble with a ninth output for oddities, and an autoencoder that knows only the eight classes.
 
-    Novelty is over 1 where the ninth output is the likelier answer, or the autoencoder cannot redraw the
-    features. `advance` is told of each of the `MEMBERS + 1` networks.
+    Novelty is over 1 where the ninth output is the likelier answer, the autoencoder cannot redraw the
+    features, or the answer would be a doubtful discharge. `advance` is told of each network.
     """
     truth = np.array([(*CLASSES, UNKNOWN).index(label) for label in examples.labels.tolist()])
     known, held = truth < len(CLASSES), np.arange(len(truth)) < HELD_OUT * len(truth)
     scaling = Scaling.of(examples.features[known])
     inputs = scaling(examples.features)
-    rng = np.random.RandomState(seed)
-    members = []
-    for _ in range(MEMBERS):
-        perceptron = MLPClassifier(LAYERS, alpha=WEIGHT_DECAY, batch_size=256, random_state=rng)
-        members.append(Network.fit(perceptron, inputs[~held], truth[~held], PLAN))
+    *seeds, last_seed = np.random.SeedSequence(seed).generate_state(MEMBERS + 1).tolist()
+    learnt, familiar = inputs[~held], inputs[known & ~held]
+    perceptrons = [
+        MLPClassifier(LAYERS, alpha=WEIGHT_DECAY, batch_size=256, random_state=one) for one in seeds
+    ]
+    autoencoder = MLPRegressor(hidden_layer_sizes=SKETCH_LAYERS, batch_size=256, random_state=last_seed)
+    jobs = [delayed(Network.fit)(perceptron, learnt, truth[~held], PLAN) for perceptron in perceptrons]
+    jobs.append(delayed(Network.fit)(autoencoder, familiar, familiar, SKETCH_PLAN))
+    networks = []
+    for network in Parallel(n_jobs=-1 if len(truth) > PARALLEL_WINDOWS else 1, return_as="generator")(jobs):
+        networks.append(network)
         advance(1)
-    familiar = inputs[known & ~held]
-    autoencoder = MLPRegressor(hidden_layer_sizes=SKETCH_LAYERS, batch_size=256, random_state=rng)
-    sketch = Network.fit(autoencoder, familiar, familiar, SKETCH_PLAN)
-    advance(1)
+    *members, sketch = networks
     divisor = temperature(np.sum([member(inputs[held]) for member in members], axis=0), truth[held])
     errors = np.square(sketch(inputs[known & held]) - inputs[known & held]).sum(axis=1)
 
-    graph = Graph(inputs.shape[1])
+    graph = _write(scaling, members, divisor, sketch, float(np.quantile(errors, SKETCH_QUANTILE)))
+    return Classifier(graph, CLASSES, MIN_CONFIDENCE, max_novelty=1.0)
+
+
+def _write(
+    scaling: Scaling, members: list[Network], divisor: float, sketch: Network, max_error: float
+) -> bytes:
+    graph = Graph(len(scaling.means))
+
+    def columns(values: str, wanted: list[int]) -> str:
+        return graph.op("Gather", values, graph.constant(wanted, np.int64), axis=1)
+
+    def over(values: str, limit: float) -> str:
+        return graph.op("Div", values, graph.constant(limit))
+
     scaled = scaling.write(graph)
-    scores = graph.op("Sum", *(member.write(graph, scaled) for member in members))
-    scores = graph.op("Div", scores, graph.constant(divisor))
-    class_scores = graph.op("Gather", scores, graph.constant(range(len(CLASSES)), np.int64), axis=1)
-    oddness = graph.op(
-        "Gather", graph.op("Softmax", scores), graph.constant([len(CLASSES)], np.int64), axis=1
-    )
+    scores = over(graph.op("Sum", *(member.write(graph, scaled) for member in members)), divisor)
+    chances = graph.op("Softmax", scores)
+    harmless = [k for k, label in enumerate(CLASSES) if RULES["audio"][label] == "harmless"]
+    harmless_chances = columns(chances, harmless)
+    oddness = columns(chances, [len(CLASSES)])
+    outdone = graph.op("Less", *(graph.along_rows("ReduceMax", part) for part in (harmless_chances, chances)))
+    doubt = graph.op("Add", graph.along_rows("ReduceSum", harmless_chances), oddness)
     error = graph.along_rows("ReduceSumSquare", graph.op("Sub", sketch.write(graph, scaled), scaled))
     novelty = graph.op(
         "Max",
-        graph.op("Div", oddness, graph.constant(0.5)),
-        graph.op("Div", error, graph.constant(np.quantile(errors, SKETCH_QUANTILE))),
+        over(oddness, 0.5),
+        over(error, max_error),
+        graph.op("Where", outdone, over(doubt, MAX_DOUBT), graph.constant(0)),
     )
-    finished = graph.finish(probabilities=graph.op("Softmax", class_scores), novelty=novelty)
-    return Classifier(finished, CLASSES, MIN_CONFIDENCE, max_novelty=1.0)
+    probabilities = graph.op("Softmax", columns(scores, list(range(len(CLASSES)))))
+    return graph.finish(probabilities=probabilities, novelty=novelty)
 
 
 def build_emi_model(
@@ -83,13 +104,10 @@ def build_emi_model(
     simulated: Advance = lambda done: None,
     fitted: Advance = lambda done: None,
 ) -> Model:
-    """Simulate `windows` sites, train on them, score a twentieth as many others, and write the file."""
+    """Simulate `windows` sites, train on them, score a fortieth as many others, and write the file."""
     extractor = Extractor(feature_set("emi"))
-    # One thread, since the order of a sum would otherwise depend on the number of cores.
-    with threadpool_limits(1):
-        examples = simulate_examples(extractor, windows, 2 * seed, simulated)
-        classifier = fit_shipped(examples, seed, fitted)
-    unseen = simulate_examples(extractor, windows // 20, 2 * seed + 1)
+    classifier = fit_shipped(simulate_examples(extractor, windows, 2 * seed, simulated), seed, fitted)
+    unseen = simulate_examples(extractor, windows // 40, 2 * seed + 1)
     unseen = unseen.take(unseen.labels != UNKNOWN)
     labels, confidences = map(np.array, classifier.classify(unseen.features))
     named = labels != UNKNOWN

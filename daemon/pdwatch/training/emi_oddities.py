@@ -32,6 +32,7 @@ def _buzz(dice: Dice) -> Sound:
         lambda: (turns < 0.5) * 1.0,
         lambda: (turns < dice.scale(0.01, 0.5)) * 1.0,
         lambda: turns,
+        lambda: np.sin(2 * np.pi * turns),
         lambda: np.exp(-turns * dice.scale(3, 60)),
         lambda: np.maximum(np.sin(2 * np.pi * turns) - dice.between(-0.2, 0.95), 0),
         lambda: np.abs(np.sin(np.pi * turns)),
@@ -45,7 +46,8 @@ def _chirps(dice: Dice) -> Sound:
     along = _turns(dice, 2, 150)
     start_hz, stop_hz = dice.pick({0: 1, dice.between(0, 4000): 1}), dice.between(3000, 11500)
     along = along if dice.chance(0.6) else 1 - along
-    return np.sin(2 * np.pi * np.cumsum(start_hz + (stop_hz - start_hz) * along) / RATE_HZ)
+    turns: Sound = np.cumsum(start_hz + (stop_hz - start_hz) * along) / RATE_HZ
+    return np.sin(2 * np.pi * turns)
 
 
 def _chimes(dice: Dice) -> Sound:
@@ -67,8 +69,8 @@ def _beeps(dice: Dice) -> Sound:
     """A clean tone, gated by a clock."""
     along = np.minimum(_turns(dice, 8, 200) / dice.between(0.08, 0.6), 1)
     outline = (along < 1) * np.sin(np.pi * along) ** dice.pick({0: 1, 2: 1})
-    tone: Sound = np.sin(2 * np.pi * dice.scale(500, 10e3) * TIMES_S)
-    return tone * outline
+    beeps: Sound = outline * np.sin(2 * np.pi * dice.scale(500, 10e3) * TIMES_S)
+    return beeps
 
 
 def _drift(dice: Dice) -> Sound:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
 
 from pdwatch.training.graphs import Graph
 
@@ -17,6 +19,8 @@ Matrix = NDArray[np.float32]
 
 MAX_DEVIATIONS = 6.0
 """Inputs are held within this, so that one wild feature cannot buy confidence."""
+
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -56,14 +60,20 @@ class Network:
             perceptron.set_params(
                 learning_rate_init=rate, max_iter=epochs, n_iter_no_change=10**6, warm_start=True
             )
-            with warnings.catch_warnings():
+            # One thread, since the order of a sum would otherwise depend on the number of cores.
+            with _thread_pools().limit(limits=1), warnings.catch_warnings():
                 # The plan ends the training, not a tolerance.
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 perceptron.fit(inputs, targets)
             # Weights of dead units decay until they are subnormal, and those are very slow to multiply.
             for weights in perceptron.coefs_:
                 weights[np.abs(weights) < 1e-8] = 0
-        return cls(tuple(zip(perceptron.coefs_, perceptron.intercepts_, strict=True)))
+        layers = list(zip(perceptron.coefs_, perceptron.intercepts_, strict=True))
+        if perceptron.out_activation_ == "logistic":
+            # Two classes get a single score. Against a score of zero, its softmax is the same.
+            weights, biases = layers[-1]
+            layers[-1] = np.pad(weights, ((0, 0), (1, 0))), np.pad(biases, (1, 0))
+        return cls(tuple(layers))
 
     def __call__(self, values: Matrix) -> Matrix:
         for depth, (weights, biases) in enumerate(self.layers):

@@ -50,7 +50,7 @@ def draw_design(dice: Dice, detector: Detector) -> ChainDesign:
         bandwidth_hz = dice.scale(900, 9000) if detector == "product" else dice.scale(7000, 28e3)
     beat_hz = bandwidth_hz / 2 + dice.between(0, 1400)
     lowest_hz = max(2500, 1.1 * beat_hz if detector == "product" else 0)
-    hum = amplitude(dice.between(-20, 14))
+    hum = amplitude(dice.between(-20, 14) if dice.chance(0.88) else dice.between(14, 34))
     harmonics = dice.pick({0: 6, 1: 2, 3: 1.2, 7: 0.8})
     return ChainDesign(
         bandwidth_hz=bandwidth_hz,

@@ -1,7 +1,9 @@
 """How the character of an emitter or a receiver is drawn."""
 
 import math
+from bisect import bisect
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -30,8 +32,8 @@ class Dice:
         return self.chance(probability) and not self.plain
 
     def pick(self, weights: dict[Option, float]) -> Option:
-        totals = np.cumsum(list(weights.values()))
-        return list(weights)[int(totals.searchsorted(self.rng.random() * totals[-1]))]
+        totals = list(accumulate(weights.values()))
+        return list(weights)[bisect(totals, self.rng.random() * totals[-1])]
 
 
 def amplitude(level_db: float) -> float:

@@ -40,9 +40,13 @@ def _cluster_law(dice: Dice) -> Sampler:
 def partial_discharge(dice: Dice, mains_hz: float) -> Emitter:
     """A cluster on each rising slope of the voltage, on up to three phases."""
     count = dice.scale(1, 36) if dice.chance(0.6) else dice.between(2, 30)
-    level_db = dice.between(11 - 8 * math.log10(count), 42)
-    width_deg = dice.between(20, 115)
-    heights, positions = _height_law(dice, dice.between(6, 32)), _cluster_law(dice)
+    faltering = dice.hard_case(0.07)
+    if faltering:
+        # Just above inception, many half cycles pass without a pulse.
+        count = dice.scale(0.5, 1.6)
+    level_db = dice.between(24, 52) if faltering else dice.between(11 - 8 * math.log10(count), 42)
+    width_deg = dice.between(20, 80 if faltering else 115)
+    heights, positions = _height_law(dice, dice.between(7, 32)), _cluster_law(dice)
     unequal = dice.chance(0.6)
     halves = [
         (0.0, 1.0, 1.0),
@@ -53,12 +57,12 @@ def partial_discharge(dice: Dice, mains_hz: float) -> Emitter:
         ),
     ]
     phases = [(0.0, 1.0, 1.0)]
-    if dice.hard_case(0.25):
+    if dice.hard_case(0.28) and not faltering:
         alike = dice.chance(0.25)
         for shift_deg in (120.0, 240.0)[: dice.pick({1: 1, 2: 4})]:
             share = 1.0 if alike or dice.chance(0.5) else dice.between(0.3, 1)
             phases.append((shift_deg, share, dice.scale(0.8 if alike else 0.15, 1)))
-        width_deg = min(width_deg, dice.between(35, 65 if alike else 100))
+        width_deg = min(width_deg, dice.between(35, 75 if alike else 110))
     centre_deg = dice.between(25, 65)
     centres_deg, counts, gains = np.array(
         [
@@ -67,9 +71,9 @@ def partial_discharge(dice: Dice, mains_hz: float) -> Emitter:
             for phase, m, h in phases
         ]
     ).T
-    surge_db = dice.between(0, 5) if dice.chance(0.3) else 0.0
+    surge_db = dice.between(0, 7) if dice.chance(0.3) or faltering else 0.0
     arch = dice.between(0, 3) if dice.chance(0.3) else 0.0
-    least = int(dice.chance(0.4))
+    least = int(dice.chance(0.4) and not faltering)
 
     def emit(ether: Ether) -> None:
         cycles = ether.ticks(mains_hz)
@@ -91,7 +95,7 @@ def micro_sparking(dice: Dice, mains_hz: float) -> Emitter:
     level_db = dice.between(9, 44)
     spacing_s = dice.between(0.2e-3, 1e-3) if dice.chance(0.6) else dice.scale(0.18e-3, 1.1e-3)
     half_s = 0.5 / mains_hz
-    longest_s = half_s * (dice.between(0.9, 1.5) if dice.hard_case(0.08) else dice.between(0.5, 0.92))
+    longest_s = half_s * (dice.between(0.95, 1.5) if dice.hard_case(0.07) else dice.between(0.5, 1))
     count = dice.between(4.5, 30)
     # Sparks crowd where the voltage changes fastest, which may be anywhere in the train.
     crowded_at, slowing = dice.pick({0.0: 4, 0.5: 3, 1.0: 1}), dice.between(0, 2.2) * dice.chance(0.75)
@@ -129,7 +133,7 @@ def micro_sparking(dice: Dice, mains_hz: float) -> Emitter:
 
 def corona(dice: Dice, mains_hz: float) -> Emitter:
     """One hump a cycle at the negative peak and, under more stress, larger streamers at the positive one."""
-    kind = dice.pick({"hiss": 3, "pulses": 4, "trichel": 3, "onset": 0 if dice.plain else 1.2})
+    kind = dice.pick({"hiss": 3, "pulses": 4, "trichel": 3, "onset": 0 if dice.plain else 2})
     level_db = dice.between(
         *{"hiss": (3, 36), "pulses": (4, 36), "trichel": (8, 40), "onset": (16, 44)}[kind]
     )
@@ -137,7 +141,7 @@ def corona(dice: Dice, mains_hz: float) -> Emitter:
     count = dice.scale(1, 5) if kind == "onset" else width_s * dice.scale(5e3, 60e3)
     positions = _cluster_law(dice)
     spread_db = dice.between(0.3, 2) if kind == "trichel" else dice.between(0.5, 5)
-    cycle_spread_db = dice.between(0, 9 if kind == "onset" else 2)
+    cycle_spread_db = dice.between(0, 12 if kind == "onset" else 2.5)
     rounding = dice.between(0.3, 2.5)
     trichel_gap_s, lean = dice.scale(0.06e-3, 0.3e-3), dice.between(-0.7, 0.7)
     streamers = dice.scale(0.5, 12) * (kind != "onset" and dice.chance(0.3))

@@ -91,21 +91,23 @@ def _ripple(dice: Dice, mains_hz: float) -> Modulation:
 
 
 def _wander(dice: Dice) -> Modulation:
-    knots = 10 ** (dice.rng.normal(0, dice.between(1.5, 5), 512) / 20)
+    knots = 10 ** (dice.rng.normal(0, dice.between(1.5, 6), 512) / 20)
     knot_hz = dice.scale(10, 200)
     return lambda times_s: np.interp(times_s * knot_hz % 511, np.arange(512), knots)
 
 
 def _gate(dice: Dice, shortest_s: float) -> Modulation:
-    """Switched on and off at irregular times, always to the same level."""
+    """Switched on and off at irregular times, to much the same level."""
     on_s, off_s = dice.scale(shortest_s, 0.12), dice.scale(0.006, 0.06)
-    edges_s = np.cumsum(np.tile([on_s, off_s], 128) * dice.rng.uniform(0.35, 1.65, 256))
+    edges_s = np.cumsum(np.tile([on_s, off_s], 128) * dice.rng.uniform(0.15, 1.85, 256))
     rest = dice.between(0.1, 0.6) * dice.chance(0.4)
-    return lambda times_s: np.where(edges_s.searchsorted(times_s % edges_s[-1]) % 2, rest, 1.0)
+    levels = 10 ** (dice.rng.normal(0, dice.between(0, 3) * dice.chance(0.25), 256) / 20)
+    levels[1::2] = rest
+    return lambda times_s: levels[edges_s.searchsorted(times_s % edges_s[-1])]
 
 
 def _load(dice: Dice, mains_hz: float, shortest_burst_s: float) -> Modulation:
-    kind = dice.pick({"steady": 4, "swell": 2.5, "ripple": 1.2, "wander": 0.8, "gate": 1.8})
+    kind = dice.pick({"steady": 4, "swell": 2.5, "ripple": 1.2, "wander": 0.8, "gate": 2.6})
     if kind == "steady":
         return np.ones_like
     if kind == "ripple":
@@ -121,7 +123,7 @@ def _drive(dice: Dice, mains_hz: float) -> Emitter:
     rate_hz = dice.scale(800, 11e3) if dice.chance(0.7) else dice.between(1e3, 10e3)
     jitter, drifting = dice.scale(0.003, 0.3), dice.chance(0.3)
     spread_db = dice.scale(0.3, 5)
-    load = _load(dice, mains_hz, 0.006)
+    load = _load(dice, mains_hz, 0.004)
     duty, output_hz = dice.between(0.1, 0.45) * dice.chance(0.2), dice.between(10, 70)
 
     def emit(ether: Ether) -> None:
@@ -140,11 +142,11 @@ def _drive(dice: Dice, mains_hz: float) -> Emitter:
 
 def _crackle(dice: Dice, mains_hz: float) -> Emitter:
     """Impulses at random, as from a precipitator or a commutator, with no tie to the mains."""
-    dense = dice.plain or dice.chance(0.7)
+    dense = dice.plain or dice.chance(0.82)
     level_db = dice.between(7 if dense else 14, 36)
     rate_hz = dice.scale(900, 10e3) if dense else dice.scale(60, 900)
-    spread_db = dice.between(0.5, 5 if dense else 7)
-    load = _load(dice, mains_hz, 0.025) if dense else np.ones_like
+    spread_db = dice.between(0.5, 5 if dense else 4)
+    load = _load(dice, mains_hz, 0.012) if dense else np.ones_like
 
     def emit(ether: Ether) -> None:
         times_s = ether.arrivals(rate_hz)
@@ -155,13 +157,13 @@ def _crackle(dice: Dice, mains_hz: float) -> Emitter:
 
 def _rumble(dice: Dice, mains_hz: float) -> Emitter:
     """Noise whose level follows a machine's own rhythm."""
-    kind = dice.pick({"swell": 5, "ripple": 0.7, "wander": 2, "gate": 2})
-    level_db = dice.between(3, 16 if kind == "gate" else 30)
+    kind = dice.pick({"swell": 5, "ripple": 0.7, "wander": 2.5, "gate": 3})
+    level_db = dice.between(3, 32)
     load = {
         "swell": lambda: _swell(dice),
         "ripple": lambda: _ripple(dice, mains_hz),
         "wander": lambda: _wander(dice),
-        "gate": lambda: _gate(dice, 0.015),
+        "gate": lambda: _gate(dice, 0.008),
     }[kind]()
     return Emitter(
         lambda ether: ether.hiss(ether.start_s, amplitude(level_db) * load(ether.frame_times_s())), level_db
@@ -186,11 +188,11 @@ def _ticker(dice: Dice, mains_hz: float) -> Emitter:
 
 
 def process_noise(dice: Dice, mains_hz: float) -> Emitter:
-    return dice.pick({_drive: 4.2, _crackle: 2.2, _rumble: 2.2, _ticker: 1.6})(dice, mains_hz)
+    return dice.pick({_drive: 4.2, _crackle: 2.2, _rumble: 2.6, _ticker: 1.6})(dice, mains_hz)
 
 
 def clicks(dice: Dice, rate_hz: float) -> Emitter:
-    """Isolated switching clicks. Some contacts bounce for a fraction of a millisecond."""
+    """Isolated switching clicks. Some contacts bounce for a millisecond or two."""
     level_db = dice.between(12, 44)
     bouncing = dice.between(0, 0.7) * dice.chance(0.5)
 
@@ -199,7 +201,7 @@ def clicks(dice: Dice, rate_hz: float) -> Emitter:
         heights = amplitude(level_db) * ether.scatter(6, len(times_s))
         ether.pulses(times_s, heights)
         for click in np.flatnonzero(ether.rng.random(len(times_s)) < bouncing).tolist():
-            frames = np.arange(ether.rng.integers(4, 24))
+            frames = np.arange(round(4 * 16 ** ether.rng.random()))
             ether.hiss(times_s[click], heights[click] * np.exp(-3 * frames / len(frames)))
 
     return Emitter(emit, level_db)

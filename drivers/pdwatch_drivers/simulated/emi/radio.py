@@ -28,7 +28,7 @@ def _symbols(dice: Dice, baud: float, levels: int = 2) -> Programme:
     values = dice.rng.integers(levels, size=SYMBOLS + 1) * (2 / (levels - 1)) - 1
     if baud > 280 and dice.hard_case(0.25):
         # Preambles and idle flags repeat one short word.
-        word = values[: dice.pick({2: 1, 8: 2, 10: 1, 16: 1})].copy()
+        word = values[: dice.pick({2: 1, 8: 2, 10: 1, 16: 1, round(dice.scale(16, 200)): 2})].copy()
         word[:2] = -1, 1
         run = round(dice.scale(30, 600))
         values = np.where(np.arange(SYMBOLS + 1) // run % 3, np.resize(word, SYMBOLS + 1), values)
@@ -143,8 +143,8 @@ def _slow_tones(dice: Dice) -> Keying:
 
 def _station(dice: Dice, keying: Keying, level_db: float, offset_hz: float, packets: float) -> Emitter:
     """`packets` is the chance that it transmits in bursts."""
-    fading, fading_hz = dice.between(0, 0.6) * dice.chance(0.25), dice.scale(0.2, 5)
-    on_s, off_s = dice.scale(0.04, 0.6), dice.scale(0.02, 0.14)
+    fading, fading_hz = dice.between(0, 1) * dice.chance(0.25), dice.scale(0.2, 10)
+    on_s, off_s = dice.scale(0.025, 0.4), dice.scale(0.006, 0.16)
     in_packets, turns = dice.hard_case(packets), dice.rng.random()
 
     def emit(ether: Ether) -> None:
@@ -178,8 +178,14 @@ def data_modulation(dice: Dice, mains_hz: float) -> Emitter:
                 station.emit(ether)
 
         return Emitter(emit, level_db)
+    # An AM detector hardly hears frequency keying in the middle of its pass band.
     keying = dice.pick(
-        {_amplitude_keying: 3, _amplitude_modulation: 4, _frequency_keying: 2, _phase_keying: 1}
+        {
+            _amplitude_keying: 3,
+            _amplitude_modulation: 4,
+            _frequency_keying: 0 if dice.plain else 2,
+            _phase_keying: 1,
+        }
     )
     offset_hz = dice.rng.uniform(-1, 1) * dice.pick({0: 3, 800: 3, 3000: 2})
     return _station(dice, keying(dice), level_db, offset_hz, 0.12)
@@ -188,4 +194,4 @@ def data_modulation(dice: Dice, mains_hz: float) -> Emitter:
 def fm_telemetry(dice: Dice, mains_hz: float) -> Emitter:
     """What an FM receiver is tuned to. A weak one crackles, and the noise rushes back between packets."""
     keying = _frequency_keying(dice, 9600)
-    return _station(dice, keying, dice.between(2, 32), dice.between(-2500, 2500), 0.4)
+    return _station(dice, keying, dice.between(2, 32), dice.between(-2500, 2500), 0.55)

@@ -72,10 +72,14 @@ def _draw_path(dice: Dice, rate_hz: float) -> NDArray[np.complex64]:
     return np.asarray(path / np.abs(through_filter).max(), np.complex64)
 
 
-def draw_site(rng: np.random.Generator, detector: Detector | None = None) -> Site:
+def draw_site(
+    rng: np.random.Generator, detector: Detector | None = None, ringing: bool | None = None
+) -> Site:
+    """The detector, and whether the sensor rings, are drawn too unless they are given."""
     dice = Dice(rng)
     design = draw_design(dice, detector or ("product" if dice.chance(0.14) else "envelope"))
-    ringing = dice.chance(0.45 if design.detector == "product" else 0.14)
+    if ringing is None:
+        ringing = dice.chance(0.45 if design.detector == "product" else 0.14)
     return Site(
         seed=int(rng.integers(1 << 62)),
         mains_hz=dice.pick({50.0: 1, 60.0: 1}) + dice.between(-1, 1) * dice.pick({0.05: 4, 0.3: 4, 0.9: 1}),

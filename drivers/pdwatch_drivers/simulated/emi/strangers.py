@@ -1,4 +1,4 @@
-"""Emitters of no known class. The shipped model never learns from these: they test `unknown`."""
+"""Emitters of no known class. They test `unknown`."""
 
 import numpy as np
 
@@ -9,15 +9,21 @@ from pdwatch_drivers.simulated.emi.plant import free_rate_hz
 
 def gap_discharge(dice: Dice, mains_hz: float) -> Emitter:
     """Floating metal: one to three large, equal sparks in a half cycle, with quiet spells."""
-    level_db, sparks = dice.between(25, 48), dice.pick({1: 1, 2: 1, 3: 1})
-    gap_deg, jitter_deg, missing = dice.between(20, 45), dice.between(1, 6), dice.between(0, 0.3)
+    level_db, spread_db = dice.between(22, 50), dice.between(0.1, 1.1)
+    most = dice.pick({1: 1, 2: 1, 3: 2})
+    fewest = dice.pick({1: 1, most: 1})
+    gap_deg, jitter_deg = dice.between(22, 45) * dice.chance(0.6), dice.scale(1, 10)
+    missing = dice.between(0, 0.5) * dice.chance(0.7)
+    if not gap_deg:
+        jitter_deg = dice.between(8, 28)
 
     def emit(ether: Ether) -> None:
         halves = ether.ticks(2 * mains_hz)
         halves = halves[ether.rng.random(len(halves)) >= missing]
-        angles_deg = (180.0 * halves[:, np.newaxis] + 40 + gap_deg * np.arange(sparks)).ravel()
-        times_s = ether.rng.normal(angles_deg, jitter_deg) / (360 * mains_hz)
-        ether.pulses(times_s, amplitude(level_db) * ether.scatter(0.5, len(times_s)))
+        half, spark = np.nonzero(np.arange(3) < ether.rng.integers(fewest, most + 1, (len(halves), 1)))
+        angles_deg = ether.rng.normal(180.0 * halves[half] + 220 + gap_deg * spark, jitter_deg)
+        heights = amplitude(level_db) * ether.scatter(spread_db, len(half))
+        ether.pulses(angles_deg / (360 * mains_hz), heights)
 
     return Emitter(emit, level_db)
 
