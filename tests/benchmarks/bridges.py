@@ -6,8 +6,11 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import soundfile
 from pymodbus.client import ModbusTcpClient
 
 from pdwatch.bridges.following import Picture
@@ -16,6 +19,8 @@ from pdwatch.bridges.registers import BLOCK, RULE_BITS, Offset
 from pdwatch.config.bridges import MqttSettings
 from pdwatch.features.window import RATE_HZ
 from pdwatch.messages import cursor, unix_time
+from pdwatch_drivers.simulated.emi.receiver import AUDIO_RATE_HZ, play
+from pdwatch_drivers.simulated.scenario import SimulationSettings
 from tests.benchmarks.timing import print_table
 from tests.bridges.peers import (
     Listener,
@@ -30,7 +35,7 @@ from tests.bridges.peers import (
     values,
 )
 from tests.bridges.plant import Script, health, now, recurring_arcing
-from tests.service.harness import Site, Subscriber, free_port, simulated_source
+from tests.service.harness import Site, Subscriber, free_port
 from tests.support import wait_for
 
 ALARMS = 6
@@ -117,9 +122,11 @@ def window_delays(folder):
         hung = f"127.0.0.1:{mute.getsockname()[1]}"
         toml = f'{servers()[2]}[mqtt]\nsite = "north"\nbroker = "mqtt://{hung}"\n'
         toml += recipient("hung", f"json://{hung}/?rto=600", EAGER)
-        source = "[rules.arcing]\nspan_s = 2\n" + simulated_source(
-            scenario='[{ labels = ["arcing"] }]', speed=1
-        )
+        # A replay, whose stamps keep to the clock.
+        audio = islice(play(SimulationSettings(scenario=[{"labels": ["arcing"]}])), 4)
+        soundfile.write(folder / "arcing.wav", np.concatenate(list(audio)), AUDIO_RATE_HZ, "FLOAT")
+        source = '[rules.arcing]\nspan_s = 2\n[[source]]\nname = "generator"\ndriver = "replay"\n'
+        source += 'files = ["../arcing.wav"]\nloop = true\n'
         for name, tables in ("No bridges", ""), ("All four, with broker and webhook hung", toml):
             with Site(folder / f"windows{len(rows)}", tables + source) as site:
                 site.wait_for_alarm(rule="arcing")

@@ -107,6 +107,13 @@ def test_a_hole_that_cannot_be_filled_is_reported_and_hides_nothing():
     assert [each.get("seq", each["type"]) for each in view.given] == ["gap", 4, 5]
 
 
+def test_an_alarm_is_shown_though_its_site_died_before_sending_the_event():
+    view = View()
+    view.standing((1, 0), journal()[:1], retained=True)
+    view.wait(2 * GIVE_UP_S)
+    assert view.of("alarm", "seq") == [1]
+
+
 def test_a_site_whose_numbers_start_again_is_not_taken_for_repeating():
     view = View()
     view.standing((2, 12))
@@ -170,7 +177,7 @@ def test_the_board_puts_the_worst_first_and_keeps_text_inert():
     with screen.capture() as drawn:
         screen.print(board(SimpleNamespace(fleet=view.fleet, trouble=None), 7))
     title, _, *rows, caption = drawn.get().splitlines()
-    assert title.strip() == "4 sites, 3 online, 1 silent; 2 alarms stand"
+    assert title.strip() == "Sites: 4, online: 3, silent: 1. Standing alarms: 2"
     assert [row.split()[0] for row in rows] == ["d-high", "c-dead", "b-low"]
     assert "[red]cable\ufffd[2J" in rows[2]
     assert "1 more" in caption

@@ -87,6 +87,18 @@ def test_events_sent_to_a_frozen_broker_are_sent_again(tmp_path):
         assert list(map(cursor, watch.seen(type="alarm"))) == list(map(cursor, plant.events))
 
 
+def test_a_frozen_service_is_offline_until_it_thaws(tmp_path):
+    with (
+        Mosquitto(tmp_path) as broker,
+        Listener(broker.port, "+/+/status") as live,
+        Plant(tmp_path, broker.table("north")) as plant,
+    ):
+        wait_for(lambda: live.messages)
+        with plant.lock:
+            wait_for(lambda: live.on("")[-1]["reason"] == "its service does not answer")
+        wait_for(lambda: live.on("")[-1]["online"])
+
+
 def test_a_peer_that_is_no_broker_is_named(tmp_path, capfd, caplog):
     with Webhook() as web, Plant(tmp_path, f'[mqtt]\nsite = "n"\nbroker = "mqtts://127.0.0.1:{web.port}"'):
         logged = wait_for(lambda: capfd.readouterr().err)

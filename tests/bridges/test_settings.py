@@ -9,8 +9,8 @@ from pdwatch.config import load_config
 from pdwatch.errors import PdwatchError, UsageError
 from tests.bridges.peers import mute_peer, recipient
 from tests.bridges.plant import Plant
-from tests.service.harness import simulated_source
-from tests.support import ROOT, pdwatch, wait_for
+from tests.service.harness import free_port, simulated_source
+from tests.support import PDWATCH, ROOT, pdwatch, wait_for
 
 SECRET = "hunter2-hunter2"
 MQTT = '[mqtt]\nsite = "north"\nbroker = "mqtts://127.0.0.1"\n'
@@ -108,6 +108,18 @@ def test_the_service_refuses_to_start_and_leaks_nothing(tmp_path):
     assert "duty: not a URL" in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert SECRET not in done.stderr
+
+
+def test_doctor_names_the_problem_and_no_secret(tmp_path):
+    toml = f'{MQTT}username = "n"\npassword = "{SECRET}"\n' + recipient("duty", f"slack://{SECRET}")
+    toml += f'[feed]\npublish = "tcp://127.0.0.1:{free_port(2)}"\n[web]\nenabled = false\n'
+    load(tmp_path, toml + simulated_source())
+    done = subprocess.run(
+        [*PDWATCH, "doctor", "--config", tmp_path / "pdwatch.toml"], capture_output=True, text=True
+    )
+    assert done.returncode
+    assert "duty: not a URL" in done.stdout + done.stderr
+    assert SECRET not in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("bridge", ["modbus", "prometheus"])

@@ -146,7 +146,9 @@ class Link:
 
     def _on_connect(self, client: Client, _data: object, _flags: object, code: ReasonCode, _: object) -> None:
         if code.is_failure:
-            self._refuse(f"refuses the connection ({code}); check the username and password")
+            old = code == "Unsupported protocol version"
+            remedy = "it must speak MQTT 5" if old else "check the username and password"
+            self._refuse(f"refuses the connection ({code}); {remedy}")
         else:
             client.subscribe([(topic, 1) for topic in self._subscriptions])
 

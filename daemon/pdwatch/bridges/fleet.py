@@ -106,7 +106,7 @@ class Site:
     given: Cursor | None = None
     """Everything up to here has been given. None until the site's standing alarms have come."""
     last: Cursor = (0, 0)
-    """The newest event that it is known to have sent."""
+    """The newest event that it is known to have."""
     held: list[tuple[Cursor, Cursor]] = field(default_factory=list)
     """A heap of events that came early, each with the one before it."""
     held_events: dict[Cursor, Message] = field(default_factory=dict)
@@ -210,7 +210,7 @@ class Fleet:
             site.given = 0, 0
             yield from self._give(site, [alarm for alarm in alarms if cursor(alarm) <= start])
             site.given = start
-        site.last = max(site.last, standing.last)
+        site.last = max(site.last, standing.last, *map(cursor, alarms))
         site.alarms = {alarm["id"]: alarm for alarm in alarms}
 
     def _hold(self, site: Site, previous: Cursor, event: Message) -> None:

@@ -132,14 +132,18 @@ class Publisher:
         # The broker forgets good news that is not renewed, even if it was down when the site died.
         expiry_s = broker.SILENT_AFTER_INTERVALS * self._settings.interval_s
         stale = picture.is_stale(now_s)
-        if not self._in_flight and self._is_new(broker.STANDING, (self.delivered, picture.alarms)):
+        # A page of the journal can be ahead of the picture, which must reflect everything up to `last`.
+        last = min(self.delivered, self._follower.head)
+        settled = not (self._in_flight or self._waiting or self._reader.is_behind)
+        due = settled or broker.STANDING not in self._published
+        if due and self._is_new(broker.STANDING, (last, picture.alarms)):
             standing = message(
                 "standing",
                 time.time(),
                 site=site,
                 started=self._started,
                 epoch=self._follower.head[0],
-                last=self.delivered,
+                last=last,
                 alarms=picture.alarms,
             )
             self._link.publish(f"{self._root}/{broker.STANDING}", standing, retain=True)

@@ -74,8 +74,8 @@ def board(client: "FleetClient", height: int) -> "Table":
     rows = sorted((rank, site.name, what, why) for site in sites for rank, what, why in _findings(site))
     online = Counter(site.online for site in sites)
     summary = (
-        f"{len(sites)} sites, {online[True]} online, {online[False]} silent; "
-        f"{sum(len(site.alarms) for site in sites)} alarms stand"
+        f"Sites: {len(sites)}, online: {online[True]}, silent: {online[False]}. "
+        f"Standing alarms: {sum(len(site.alarms) for site in sites)}"
     )
     title = f"OUT OF DATE: {client.trouble}" if client.trouble else summary
     table = Table(title=title, title_style="bold red" if client.trouble else "bold", box=None, expand=True)
