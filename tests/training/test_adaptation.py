@@ -78,6 +78,11 @@ def test_a_site_teaches_one_or_two_classes_and_loses_none(adapt, tmp_path, taugh
     assert set(predict(adapted.classifier, strange)) == {"unknown"}
 
 
+def test_teaching_a_class_does_not_replace_what_the_shipped_model_knows_of_it(adapt, run, tmp_path):
+    run("simulate", "recordings", tmp_path / "in", "--sites", 1, "--takes", 1, "--seconds", 3)
+    assert_keeps(*adapt(tmp_path / "in"), "audio", RULES["audio"])
+
+
 def test_the_uhf_model_adapts_too(adapt, run, tmp_path):
     run(
         "simulate",

@@ -30,7 +30,7 @@ class Adaptation:
 
     - the input lies near the site's examples;
     - the base model's answer is `unknown`, a class of the site's, or one that it gave to their examples;
-    - the forest takes the input for one of the site's classes rather than for a rehearsed one.
+    - the forest takes the input for one of the site's classes rather than for a rehearsed example.
     """
 
     base: Classifier
@@ -81,12 +81,14 @@ class Adaptation:
         return Classifier(adapted, classes, base.min_confidence, limit)
 
     def _forest(self, own: Examples, seed: int) -> Classifier:
-        """Simulated examples of the site's own classes are left out: the site's word on those is final."""
-        others = self.rehearsal.features[~np.isin(self.rehearsal.labels, own.labels)]
+        """Tells the site's classes from each other and from the rehearsal, which weighs as much as all."""
+        others = self.rehearsal.features
         features = np.concatenate([own.features, others])
         labels = np.concatenate([own.labels, np.full(len(others), ELSEWHERE)])
+        names, counts = np.unique(own.labels, return_counts=True)
+        weights = dict(zip(names, 1 / counts / len(names), strict=True)) | {ELSEWHERE: 1 / len(others)}
         forest = ExtraTreesClassifier(
-            TREES, class_weight="balanced", max_leaf_nodes=256, min_samples_leaf=LEAF_ROWS, random_state=seed
+            TREES, class_weight=weights, max_leaf_nodes=256, min_samples_leaf=LEAF_ROWS, random_state=seed
         )
         return forest_vote(forest.fit(features, labels))
 

@@ -1,4 +1,4 @@
-"""Simulated examples of the shipped classes, which stand in for those that a site has not recorded."""
+"""Simulated examples of the shipped classes, which stand in for all that a site has not recorded."""
 
 from collections.abc import Mapping
 from dataclasses import replace
