@@ -74,10 +74,17 @@ def _counting_order(path: Path) -> tuple[str, str]:
 class Recording:
     """An open file. Up to 192 kHz it is audio; above that, captures."""
 
-    def __init__(self, path: Path, rate_hz: float | None = None, channel: int | None = None) -> None:
-        """`rate_hz` serves a file that states none. `channel` counts from 1."""
+    def __init__(
+        self,
+        path: Path,
+        rate_hz: float | None = None,
+        channel: int | None = None,
+        reference_channel: int | None = None,
+    ) -> None:
+        """`rate_hz` serves a file that states none. Channels count from 1; a reference is a second column."""
         self.path = path
         self._channel = channel or 1
+        self._columns = [self._channel - 1, reference_channel - 1] if reference_channel else None
         self._file: AudioFile | waveform_files.Waveform
         if path.suffix.lower() in waveform_files.SUFFIXES:
             self._file = waveform_files.read_waveform(path, rate_hz, channel)
@@ -91,6 +98,11 @@ class Recording:
         if self._channel > self.channels:
             self.close()
             raise SourceError(f"{path}: has no channel {channel}, only {self.channels}")
+        if reference_channel and not (
+            isinstance(self._file, AudioFile) and reference_channel <= self.channels
+        ):
+            self.close()
+            raise SourceError(f"{path}: has no audio channel {reference_channel} for the mains reference")
         is_audio = self.rate_hz <= MAX_AUDIO_RATE_HZ * (1 + _RATE_TOLERANCE)
         self.signal: Literal["audio", "captures"] = "audio" if is_audio else "captures"
         self._varies = np.zeros(self.channels, dtype=np.bool_)
@@ -127,7 +139,9 @@ class Recording:
                 if self.channels > 1 and not self._varies[self._channel - 1]:
                     first = samples[0] if first is None else first
                     self._varies |= (samples != first).any(axis=0)
-                yield Block(samples[:, self._channel - 1 : self._channel], self.rate_hz)
+                yield Block(
+                    samples[:, self._columns or slice(self._channel - 1, self._channel)], self.rate_hz
+                )
             return
         rate_hz = float(f"{self.rate_hz:.6g}")
         for segment, volts in enumerate(self._file.volts):

@@ -26,6 +26,7 @@ class Replay:
     speed: float = 1.0
     loop: bool = False
     channel: int | None = None
+    reference_channel: int | None = None
     rate_hz: float | None = None
     capture_rate_hz: float = 10.0
     """The pace of captures whose files do not say how far apart they were."""
@@ -57,7 +58,7 @@ class Replay:
             lap_start_s = self._time_s
             for path in self.files:
                 try:
-                    with Recording(path, self.rate_hz, self.channel) as recording:
+                    with Recording(path, self.rate_hz, self.channel, self.reference_channel) as recording:
                         if recording.signal != self.signal:
                             raise SourceError(
                                 f"{path}: holds {recording.signal}, and this source is {self.signal}"

@@ -1,11 +1,12 @@
 """`[[source]]`: one table for each thing that the service listens to."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from pdwatch.config.section import ConfigPath, Section
 from pdwatch_drivers.lecroy.settings import ScopeSettings
+from pdwatch_drivers.receiver.settings import Frequency, ReceiverSettings
 from pdwatch_drivers.simulated.scenario import SimulationSettings
 
 SERVICE_SOURCE = "service"
@@ -29,7 +30,31 @@ class SourceBase(Section):
     model: ConfigPath | None = None
 
 
-class AudioSource(SourceBase):
+class HandTuned(Section):
+    """What the operator declares of a receiver that the service does not control."""
+
+    frequency_hz: Frequency | None = None
+    gain: str = Field(default="", max_length=200)
+    """A note of its gain and attenuator. A change of this text starts a new baseline."""
+
+
+class Referenced(Section):
+    """A source that may carry the mains voltage on another channel."""
+
+    reference_channel: Channel | None = None
+    reference_shift_deg: float = Field(default=0.0, ge=-360, le=360)
+    """Added to every phase, for a reference that is taken from another phase or through a transformer."""
+
+    @model_validator(mode="after")
+    def _check_reference(self) -> Self:
+        if self.reference_channel == (getattr(self, "channel", None) or 1):
+            raise ValueError("reference_channel must differ from channel")
+        if self.reference_shift_deg and self.reference_channel is None:
+            raise ValueError("reference_shift_deg needs a reference_channel")
+        return self
+
+
+class AudioSource(SourceBase, HandTuned, Referenced):
     driver: Literal["audio"]
     device: str = Field(min_length=1)
     channel: Channel = 1
@@ -37,7 +62,12 @@ class AudioSource(SourceBase):
     hop: Hop = 4000
 
 
-class ReplaySource(SourceBase):
+class ReceiverSource(SourceBase, ReceiverSettings, Referenced):
+    driver: Literal["receiver"]
+    hop: Hop = 4000
+
+
+class ReplaySource(SourceBase, HandTuned, Referenced):
     driver: Literal["replay"]
     files: tuple[ConfigPath, ...] = Field(min_length=1)
     loop: bool = False
@@ -48,7 +78,7 @@ class ReplaySource(SourceBase):
     hop: Hop = 4000
 
 
-class SimulatedSource(SourceBase, SimulationSettings):
+class SimulatedSource(SourceBase, HandTuned, SimulationSettings):
     driver: Literal["simulated"]
     hop: Hop = 4000
 
@@ -58,5 +88,6 @@ class LeCroySource(SourceBase, ScopeSettings):
 
 
 SourceSettings = Annotated[
-    AudioSource | ReplaySource | SimulatedSource | LeCroySource, Field(discriminator="driver")
+    AudioSource | ReceiverSource | ReplaySource | SimulatedSource | LeCroySource,
+    Field(discriminator="driver"),
 ]

@@ -1,16 +1,26 @@
 """From windows of audio to results."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pdwatch.features.window import WINDOW_SAMPLES
 from pdwatch.models.file import Model
+from pdwatch.pipeline.follower import Follower, Reference
 from pdwatch.pipeline.result import Result
 from pdwatch.pipeline.windows import Windower, Windows
-from pdwatch_drivers.source import Block
+from pdwatch_drivers.source import Block, Tuning
 
+_MAX_TUNINGS = 256
 _NO_MEASURES = dict.fromkeys(("level_dbfs", "peak_dbfs", "floor_dbfs", "pulse_rate_hz", "mains_hz"))
 
 
 def classify_windows(model: Model, windows: Windows) -> list[Result]:
     """Keeps no state, and so may run on any thread."""
+    return _classify(model, windows)[0]
+
+
+def _classify(model: Model, windows: Windows) -> tuple[list[Result], dict[int, NDArray[np.float32]]]:
+    """The results, and by row the pulse heights of those that have a label."""
     results = [
         Result(
             kind="window",
@@ -31,7 +41,7 @@ def classify_windows(model: Model, windows: Windows) -> list[Result]:
     ]
     usable = windows.usable
     if not usable:
-        return results
+        return results, {}
     found = model.extractor(windows.samples if len(usable) == len(results) else windows.samples[usable])
     labels, confidences = model.classifier.classify(found.features)
     for row, label, confidence, features in zip(
@@ -43,18 +53,24 @@ def classify_windows(model: Model, windows: Windows) -> list[Result]:
     for name, values in found.measures.items():
         for row, value in zip(usable, values.tolist(), strict=True):
             results[row].measures[name] = value
-    return results
+    return results, {} if found.pulse_heights is None else dict(zip(usable, found.pulse_heights, strict=True))
 
 
 class AudioAnalyser:
-    """Follows one channel of a source."""
+    """Follows one channel of a source, and its mains phase."""
 
-    def __init__(self, model: Model, hop: int = WINDOW_SAMPLES, column: int = 0) -> None:
+    def __init__(
+        self, model: Model, hop: int = WINDOW_SAMPLES, column: int = 0, reference: Reference | None = None
+    ) -> None:
         self.model = model
+        self._hop, self._reference = hop, reference
         self._windower = Windower(hop, column)
+        self._reference_windower = Windower(hop, reference.column) if reference else None
+        self._followers: dict[Tuning | None, Follower] = {}
 
     def feed(self, block: Block) -> list[Result]:
-        results = self._classify(self._windower.push(block))
+        references = self._reference_windower.push(block) if self._reference_windower else []
+        results = self._analyse(self._windower.push(block), references)
         if block.level_dbuv is not None:
             for result in results:
                 if result.tuning == block.tuning:
@@ -63,7 +79,27 @@ class AudioAnalyser:
 
     def end(self) -> list[Result]:
         """The audio stops here. It may start again."""
-        return self._classify(self._windower.end())
+        references = self._reference_windower.end() if self._reference_windower else []
+        return self._analyse(self._windower.end(), references)
 
-    def _classify(self, batches: list[Windows]) -> list[Result]:
-        return [result for windows in batches for result in classify_windows(self.model, windows)]
+    def _analyse(self, batches: list[Windows], references: list[Windows]) -> list[Result]:
+        """Both channels are cut at the same samples, so their batches pair up."""
+        analysed = []
+        for number, windows in enumerate(batches):
+            results, heights = _classify(self.model, windows)
+            follower = self._follower(windows.tuning)
+            for row, result in enumerate(results):
+                follower.annotate(
+                    result, heights.get(row), references[number].samples[row] if references else None
+                )
+            analysed += results
+        return analysed
+
+    def _follower(self, tuning: Tuning | None) -> Follower:
+        follower = self._followers.get(tuning)
+        if follower is None:
+            if len(self._followers) >= _MAX_TUNINGS:
+                del self._followers[next(iter(self._followers))]
+            shift_deg = self._reference.shift_deg if self._reference else 0.0
+            follower = self._followers[tuning] = Follower(self._hop, shift_deg)
+        return follower

@@ -1,21 +1,34 @@
 """One source's analysis, whichever signal it has. It shares nothing, and so needs no lock."""
 
+import logging
+from dataclasses import replace
+
 import numpy as np
 
+from pdwatch.config.sources import ReceiverSource
 from pdwatch.features.window import WINDOW_SAMPLES
 from pdwatch.labels import Signal
 from pdwatch.models.file import Model
 from pdwatch.pipeline.audio import AudioAnalyser
 from pdwatch.pipeline.captures import CaptureAnalyser, floor_v
+from pdwatch.pipeline.follower import warm_up_phase
 from pdwatch.pipeline.result import Result
+from pdwatch.pipeline.survey.findings import describe_sweep
 from pdwatch.service.wiring import Tap
+from pdwatch.store.surveys import store_survey
+from pdwatch_drivers.receiver.sweep import Surveyed, Sweep
 from pdwatch_drivers.source import Block, Capture, Idle, Reading
+
+log = logging.getLogger(__name__)
 
 
 class Analysis:
     def __init__(self, tap: Tap, signal: Signal, model: Model) -> None:
+        self._tap = tap
         self._analyser = (
-            AudioAnalyser(model, tap.hop, tap.column) if signal == "audio" else CaptureAnalyser(model)
+            AudioAnalyser(model, tap.hop, tap.column, tap.reference)
+            if signal == "audio"
+            else CaptureAnalyser(model)
         )
 
     def use(self, model: Model) -> None:
@@ -23,7 +36,13 @@ class Analysis:
 
     def feed(self, reading: Reading) -> list[Result]:
         if isinstance(self._analyser, AudioAnalyser):
-            return self._analyser.feed(reading) if isinstance(reading, Block) else []
+            if isinstance(reading, Surveyed) and reading.sweep:
+                self._keep_survey(reading.sweep)
+            if not isinstance(reading, Block):
+                return []
+            return self._analyser.feed(
+                replace(reading, tuning=self._tap.tuning) if self._tap.tuning else reading
+            )
         if isinstance(reading, Idle):
             self._analyser.idle(reading)
         return self._analyser.feed(reading) if isinstance(reading, Capture) else []
@@ -32,12 +51,24 @@ class Analysis:
         """The readings stop here. Whatever comes later follows a gap."""
         return self._analyser.end() if isinstance(self._analyser, AudioAnalyser) else []
 
+    def _keep_survey(self, sweep: Sweep) -> None:
+        source, state_dir = self._tap.settings, self._tap.state_dir
+        assert isinstance(source, ReceiverSource) and source.survey and state_dir
+        survey = describe_sweep(sweep, self._analyser.model, source.name)
+        try:
+            folder = store_survey(state_dir, survey, source.survey.keep)
+        except OSError as error:
+            log.warning("%s: its survey could not be stored: %s", source.name, error)
+        else:
+            log.info("%s: a survey found %d peaks; it is in %s", source.name, len(survey["peaks"]), folder)
+
 
 def warm_up(model: Model) -> None:
     """Run the whole path once, so that no kernel is compiled or loaded while an instrument waits."""
     noise = np.random.default_rng(0).normal(0, 0.01, (2, WINDOW_SAMPLES)).astype(np.float32)
     if model.manifest.signal == "audio":
         AudioAnalyser(model).feed(Block(noise.reshape(-1, 1), model.manifest.rate_hz))
+        warm_up_phase()
     else:
         capture = Capture(noise, model.manifest.rate_hz, np.array([0, 0.01]), np.zeros(2, dtype=np.bool_))
         CaptureAnalyser(model).feed(capture)

@@ -1,18 +1,30 @@
 """From configured sources to the drivers that serve them."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
-from pdwatch.config.sources import AudioSource, LeCroySource, ReplaySource, SimulatedSource, SourceSettings
+from pdwatch.config.sources import (
+    AudioSource,
+    LeCroySource,
+    ReceiverSource,
+    ReplaySource,
+    SimulatedSource,
+    SourceSettings,
+)
 from pdwatch.errors import UsageError
 from pdwatch.features.window import WINDOW_SAMPLES
 from pdwatch.labels import Signal
+from pdwatch.pipeline.follower import Reference
+from pdwatch.store.surveys import latest_survey_time_s
 from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.recordings import Recording, find_recordings
 from pdwatch_drivers.replay import Replay
 from pdwatch_drivers.sound_card import SoundCard
-from pdwatch_drivers.source import Source
+from pdwatch_drivers.source import Source, Tuning
 from pdwatch_drivers.waveforms.files import NotAWaveform
 
 
@@ -25,6 +37,11 @@ class Tap:
     hop: int = WINDOW_SAMPLES
     gain: str = ""
     """Stands for the receiver's gain where the readings state none."""
+    tuning: Tuning | None = None
+    """What the operator declares that the receiver is tuned to."""
+    reference: Reference | None = None
+    state_dir: Path | None = None
+    """Where its scheduled surveys are stored."""
 
 
 @dataclass(frozen=True)
@@ -35,26 +52,36 @@ class Wiring:
     signal: Signal
     taps: tuple[Tap, ...]
     simulated: bool
-    """Known not to be plant. A scope may also turn out to be a simulator once it is opened."""
+    """Known not to be plant."""
     speed: float = 1.0
     # Time to start Python on a busy PC, and for a simulator to compile.
     start_deadline_s: float = 60.0
     deadline_s: float = 4.0
+    may_be_simulated: bool = False
+    """The instrument says, once it is opened, whether it is a simulator."""
 
     @property
     def name(self) -> str:
         return self.taps[0].settings.name + (f" and {len(self.taps) - 1} more" if len(self.taps) > 1 else "")
 
 
-def wire(sources: Sequence[SourceSettings]) -> list[Wiring]:
-    """Raises `UsageError` with all that is wrong."""
+def wire(sources: Sequence[SourceSettings], state_dir: Path | None = None) -> list[Wiring]:
+    """Raises `UsageError` with all that is wrong. Without `state_dir`, no survey is scheduled."""
     cards: defaultdict[str, list[AudioSource]] = defaultdict(list)
-    wirings, problems = [], []
+    wirings = []
+    ports = Counter(source.port for source in sources if isinstance(source, ReceiverSource))
+    problems = [f"{count} sources use the receiver on {port}" for port, count in ports.items() if count > 1]
     for source in sources:
         if isinstance(source, AudioSource):
             cards[source.device.casefold()].append(source)
         elif isinstance(source, SimulatedSource):
             wirings.append(_wire_simulation(source))
+        elif isinstance(source, ReceiverSource):
+            if not source.plan:
+                problems.append(
+                    f"source {source.name}: needs a plan of frequencies; `pdwatch survey` writes one"
+                )
+            wirings.append(_wire_receiver(source, state_dir))
         elif isinstance(source, LeCroySource):
             wirings.append(_wire_scope(source))
         else:
@@ -78,18 +105,57 @@ def _wire_card(sources: Sequence[AudioSource]) -> Wiring:
         raise UsageError(
             f"the sources on audio device {sources[0].device!r} ask for different values of rate_hz"
         )
-    card = SoundCard(sources[0].device, max(source.channel for source in sources), next(iter(rates_hz), None))
-    taps = tuple(Tap(source, source.channel - 1, source.hop) for source in sources)
+    card = SoundCard(sources[0].device, max(map(_channels, sources)), next(iter(rates_hz), None))
+    taps = tuple(
+        replace(_hand_tuned(each), column=each.channel - 1, reference=_reference(each)) for each in sources
+    )
     return Wiring(card, "audio", taps, simulated=False, start_deadline_s=15.0)
+
+
+def _channels(source: AudioSource | ReceiverSource) -> int:
+    return max(source.channel, source.reference_channel or 1)
+
+
+def _reference(source: AudioSource | ReceiverSource) -> Reference | None:
+    return (
+        Reference(source.reference_channel - 1, source.reference_shift_deg)
+        if source.reference_channel
+        else None
+    )
+
+
+def _hand_tuned(source: AudioSource | ReplaySource | SimulatedSource) -> Tap:
+    tuning = None if source.frequency_hz is None else Tuning(source.frequency_hz, gain=source.gain)
+    return Tap(source, hop=source.hop, gain=source.gain, tuning=tuning)
+
+
+def _wire_receiver(source: ReceiverSource, state_dir: Path | None) -> Wiring:
+    from pdwatch_drivers.receiver.source import TunedReceiver
+
+    last_survey_s = partial(latest_survey_time_s, state_dir, source.name) if state_dir else None
+    tap = Tap(source, source.channel - 1, source.hop, reference=_reference(source), state_dir=state_dir)
+    from_simulator = source.device is None
+    return Wiring(
+        TunedReceiver(source, _channels(source), last_survey_s),
+        "audio",
+        (tap,),
+        simulated=from_simulator,
+        # The simulator makes audio when it is asked, at whatever speed it was started with.
+        speed=math.inf if from_simulator else 1.0,
+        # A retune and its confirmation are a dozen or two queries, each of which may be slow.
+        start_deadline_s=30.0 + 20 * source.timeout_s,
+        deadline_s=4.0 + 10 * source.timeout_s,
+        may_be_simulated=True,
+    )
 
 
 def _wire_simulation(source: SimulatedSource) -> Wiring:
     from pdwatch_drivers.simulated.emi.receiver import SimulatedReceiver
 
-    taps = (Tap(source, hop=source.hop),)
+    taps = (_hand_tuned(source),)
     # A scenario's later stage can need a kernel that is not compiled yet.
     return Wiring(
-        SimulatedReceiver(source), "audio", taps, simulated=True, speed=source.speed, deadline_s=20.0
+        SimulatedReceiver(source), "audio", taps, simulated=True, speed=source.speed, deadline_s=8.0
     )
 
 
@@ -103,6 +169,7 @@ def _wire_scope(source: LeCroySource) -> Wiring:
         simulated=False,
         start_deadline_s=source.setup_timeout_s + 15.0,
         deadline_s=source.timeout_s + 2.5,
+        may_be_simulated=True,
     )
 
 
@@ -114,7 +181,7 @@ def wire_replay(source: ReplaySource, start_s: float | None = None) -> Wiring:
     errors = []
     for path in found.recordings:
         try:
-            with Recording(path, source.rate_hz, source.channel) as recording:
+            with Recording(path, source.rate_hz, source.channel, source.reference_channel) as recording:
                 signal = recording.signal
         except SourceError as error:
             errors.append(error)
@@ -124,13 +191,16 @@ def wire_replay(source: ReplaySource, start_s: float | None = None) -> Wiring:
             speed=source.speed,
             loop=source.loop,
             channel=source.channel,
+            reference_channel=source.reference_channel,
             rate_hz=source.rate_hz,
             capture_rate_hz=source.capture_rate_hz,
             start_s=start_s,
             signal=signal,
         )
+        # A recording delivers its reference straight after its audio.
+        reference = Reference(1, source.reference_shift_deg) if source.reference_channel else None
+        taps = (replace(_hand_tuned(source), reference=reference),)
         # Parsing the next text export can take a while.
-        taps = (Tap(source, hop=source.hop),)
         return Wiring(
             driver,
             signal,
