@@ -1,10 +1,12 @@
 import html
 
 from pdwatch.bridges.digest import Digest
+from pdwatch.bridges.notify import Channel
 from pdwatch.config.bridges import Recipient
 from pdwatch.messages import cursor
 from tests.bridges.peers import Mailbox, Webhook, mute_peer, places, recipient
 from tests.bridges.plant import AWKWARD, Plant, Script, now
+from tests.service.harness import free_port
 from tests.support import json_lines, pdwatch, wait_for
 
 TOKEN = "s3cr3t-T0KEN"
@@ -106,6 +108,25 @@ def test_mail_and_webhook_get_text_while_a_third_hangs(tmp_path):
     page = mail.get_body(["html"]).get_content()
     assert "<b>" not in page
     assert "<b>&Ü</b>" in html.unescape(page)
+
+
+def test_a_name_is_no_link_in_chat():
+    digest, script = digest_of()
+    script.raise_alarm("[click](http://example.com) *now*")
+    with Webhook() as hook:
+        chat = Channel(Recipient(name="chat", url=f"mmost://127.0.0.1:{hook.port}/{TOKEN}"))
+        assert chat.send(digest.notice()) is None
+    assert hook.posts[0]["text"].count(r"\[click\]\(http://example\.com\) \*now\*") == 2
+
+
+def test_a_cause_that_quotes_the_url_is_masked():
+    digest, script = digest_of()
+    script.raise_alarm()
+    port = free_port()
+    mail = Channel(
+        Recipient(name="mail", url=f"mailto://127.0.0.1:{port}?from=a@example.com&to=b@example.com")
+    )
+    assert mail.send(digest.notice()).endswith(" to ***")
 
 
 def test_it_retries_through_restarts_and_pages_for_nothing_old_or_twice(tmp_path, capfd):

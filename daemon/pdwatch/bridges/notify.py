@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 # Apprise's time-outs are for each read, so a peer that trickles can hold a thread for ever.
 _STUCK_S = 300.0
 _IDLE_STEP_S, _BUSY_STEP_S = 0.25, 0.05
+# They render Markdown whatever they are sent, and Apprise escapes text only for a format that it expects.
+_ALWAYS_MARKDOWN = ("Discord", "Guilded", "Mattermost", "Zulip")
 _TYPES = {
     "low": apprise.NotifyType.INFO,
     "medium": apprise.NotifyType.WARNING,
@@ -45,8 +47,10 @@ class Channel:
         if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
             # A chat service would refuse a long message at every try.
             service.overflow_mode = apprise.OverflowMode.SPLIT
+        if service.service_name in _ALWAYS_MARKDOWN:
+            service.notify_format = apprise.NotifyFormat.MARKDOWN
         self._apprise = apprise.Apprise(service, asset=service.asset)
-        url = recipient.read_url().partition("://")[2]
+        url = re.sub(r"[?&]\w+=", " ", recipient.read_url().partition("://")[2])
         self._secrets = {
             part for text in (url, unquote(url)) for part in re.split(r"[\s:/@?&=#]", text) if part
         }
@@ -70,7 +74,7 @@ class Channel:
         return " ".join("***" if self._is_secret(word) else word for word in words).rstrip(".")[:300]
 
     def _is_secret(self, word: str) -> bool:
-        # A part as short as "to" or "1" is in too many words to hide them all.
+        # A part as short as "me" or "1" is in too many words to hide them all.
         return any(part in word if len(part) > 3 else part in re.split(r"\W", word) for part in self._secrets)
 
 
