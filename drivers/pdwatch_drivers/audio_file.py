@@ -17,9 +17,11 @@ SUFFIXES = frozenset(
     | {".aif", ".aifc", ".bwf", ".oga", ".opus", ".snd", ".wave"}
 )
 # libsndfile reads what is left of a cut file without complaint, and says so only in its log.
-_SHORT_DATA = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_SHORT_DATA = re.compile(
+    r"^\s*(?:data|SSND|Data Size|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE
+)
 # Recorders that cannot know the length write a number near 2^31 or 2^32, and mend it on closing.
-_OPEN_ENDED_BYTES = 0x7FFF_0000
+_OPEN_ENDED_BYTES = 2**31, 2**32
 # Some editors leave a little padding or a tag after the samples.
 _TRAILING_BYTES = 512
 _SAMPLE_BYTES = {
@@ -52,6 +54,7 @@ class AudioFile:
         self.rate_hz = float(self._file.samplerate)
         self.channels = int(self._file.channels)
         self.frames = int(self._file.frames)
+        self._damage = ""
         self._data_start = self._handle.tell()
         self._frame_bytes = self.channels * _SAMPLE_BYTES.get(self._file.subtype, 0)
         self._unclosed = self._outruns_its_header()
@@ -71,7 +74,13 @@ class AudioFile:
     def _read(self, frames: int, done: int) -> NDArray[np.float32]:
         samples: NDArray[np.float32]
         if not self._unclosed:
-            samples = self._file.read(frames, dtype="float32", always_2d=True)
+            # A decoder that meets damage raises, and says nothing of how much it had decoded by then.
+            samples = np.full((frames, self.channels), np.nan, dtype=np.float32)
+            try:
+                samples = self._file.read(out=samples)
+            except soundfile.LibsndfileError as error:
+                self._damage = error.error_string
+                return samples[~np.isnan(samples[:, -1])]
             return samples
         start = self._data_start + done * self._frame_bytes
         data = io.BytesIO(os.pread(self._handle.fileno(), frames * self._frame_bytes, start))
@@ -88,21 +97,23 @@ class AudioFile:
     def blocks(self, frames: int) -> Iterator[NDArray[np.float32]]:
         """All the audio that the file holds. If it should hold more, `SourceError` follows."""
         done = 0
-        try:
-            while len(samples := self._read(frames, done)):
-                done += len(samples)
-                yield samples
-        except soundfile.LibsndfileError as error:
+        while not self._damage and len(samples := self._read(frames, done)):
+            done += len(samples)
+            yield samples
+        if self._damage or self._ends_early(done):
+            cause = self._damage or "it ends before its header says"
             raise SourceError(
-                f"{self._path}: truncated or damaged after {done / self.rate_hz:.1f} s: {error.error_string}"
-            ) from error
-        short = _SHORT_DATA.search(self._file.extra_info)
-        # One byte may be missing: the padding of a chunk of odd length.
-        if short and int(short[2]) + 1 < int(short[1]) < _OPEN_ENDED_BYTES:
-            raise SourceError(
-                f"{self._path}: truncated: it holds {done / self.rate_hz:.1f} s, "
-                f"{int(short[2]) / int(short[1]):.0%} of what its header declares"
+                f"{self._path}: truncated or damaged after {done / self.rate_hz:.1f} s: {cause}"
             )
+
+    def _ends_early(self, frames_read: int) -> bool:
+        log = self._file.extra_info
+        short = _SHORT_DATA.search(log)
+        # One byte may be missing: the padding of a chunk of odd length.
+        if short and int(short[2]) + 1 < int(short[1]):
+            return all(abs(int(short[1]) - mark) > 65_536 for mark in _OPEN_ENDED_BYTES)
+        # An MP3's length may be only an estimate, and a stream's is the greatest number.
+        return "lacks an end-of-stream bit" in log or frames_read < 0.9 * self.frames < 2**60
 
     def close(self) -> None:
         self._file.close()

@@ -1,7 +1,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pdwatch.alarms.board import Board, Key, Moment
@@ -97,7 +97,9 @@ def test_a_simulated_source_has_alarms_of_its_own(board):
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.lists(st.tuples(st.integers(0, 8), st.sampled_from([PD, ARCING])), max_size=40))
+@given(st.lists(st.tuples(st.integers(0, 8), st.sampled_from([PD, ARCING])), min_size=20, max_size=60))
+@example([(0, PD), (1, PD), (3, PD), (0, PD)])
+@example([(0, PD), (1, PD), (3, PD), (3, PD), (5, PD), (3, PD), (0, PD), (8, PD)])
 def test_whatever_happens_an_active_fault_ends_up_in_sight(steps):
     events = []
     board = Board(1, 0, events.append)
@@ -153,3 +155,22 @@ def test_a_flapping_source_has_one_health_alarm(events):
             Finding("failure", "no_samples", "") if second < 100 and second % 5 == 0 else None, at(second)
         )
     assert [event["event"] for event in events] == ["raised", "cleared"]
+
+
+def test_a_health_alarm_follows_a_lasting_change_of_cause(events):
+    alarm = HealthAlarm(Board(1, 0, events.append), Key("g", False, "health"))
+    for second in range(100):
+        alarm.judge(
+            Finding("failure", "flat_input" if second > 50 or second % 2 else "no_samples", ""), at(second)
+        )
+    assert [(event["event"], event["label"]) for event in events] == [
+        ("raised", "no_samples"),
+        ("updated", "flat_input"),
+    ]
+
+
+def test_of_two_alarms_for_one_fault_the_later_is_restored(board, events):
+    Board(8, 1000, events.append).raise_alarm(PD, at(1))
+    again = Board(9, 1001, events.append)
+    again.restore(list(events), at(2))
+    assert (list(again.alarms), events[-1]["id"], events[-1]["event"]) == ([1001], 1, "closed")

@@ -26,7 +26,7 @@ class Plant:
         for label in islice(cycle(labels), round(6 * seconds)):
             self.windows += 1
             if label:
-                self.rules.floor.hear(floor_db, 1 / 6, 12)
+                self.rules.floor.hear(floor_db, 1 / 6, 12, loud=FEEDS[label] in ("arcing", "discharge"))
             self.rules.hear_window(1 / 6, FEEDS[label], Heard(label, level_db, 100.0, 50.02), self.now)
         return self
 
@@ -177,3 +177,40 @@ def test_uhf_rate_leaves_dead_time_out_and_an_idle_scope_clears():
     plant = Plant("captures").trigger(100, 20, armed_s=0.1).trigger(700, 0)
     assert plant.events[0]["reason"] == "Cavity discharge for 60 s, 200 pulses/s"
     assert plant.events[1]["event"] == "cleared"
+
+
+@pytest.mark.parametrize(
+    ("burst", "label"),
+    [(("arcing", "arcing", "overload"), "arcing"), (("overload", "overload", "arcing"), "overload")],
+)
+def test_bursts_that_clip_still_add_up(burst, label):
+    plant = Plant()
+    for _ in range(20):
+        plant.hear(56, "exciter").hear(4, *burst)
+    assert plant.story == [(300, "raised", label, "high")]
+
+
+def test_a_closed_alarm_is_not_raised_again_by_old_arcing():
+    plant = Plant().hear(60, "arcing").hear(60, "exciter")
+    plant.board.close(plant.board.find(1), "x", "mended", plant.now)
+    assert plant.hear(600, "exciter").board.alarms == {}
+
+
+def test_a_shelved_alarm_that_comes_back_worse_is_seen():
+    plant = Plant().hear(100, "pd", level_db=-50)
+    plant.board.shelve(plant.board.find(1), "x", "known", 9999, plant.now)
+    plant.hear(700, "exciter").hear(60, "pd", level_db=-20)
+    assert (plant.board.find(1).state, plant.board.find(1).priority) == ("unacknowledged", "high")
+
+
+def test_neither_a_dip_nor_a_fault_moves_the_floors_reference():
+    plant = (
+        Plant()
+        .hear(600, "random_noise")
+        .hear(10, "random_noise", floor_db=-70)
+        .hear(60, "arcing", floor_db=-80)
+    )
+    assert not plant.rules.floor.collapsed
+    plant.hear(3600, "pd", floor_db=-40)
+    assert plant.rules.floor.reference_db == pytest.approx(-60, abs=0.01)
+    assert plant.hear(4, "random_noise", floor_db=-75).rules.floor.collapsed

@@ -83,8 +83,16 @@ def test_recordings_as_users_have_them_give_the_clean_result(tmp_path, pd):
 
 def test_a_bad_file_is_named_and_the_rest_go_on(tmp_path, pd):
     good = write_wav(tmp_path / "z good.wav", pd, subtype="PCM_16").read_bytes()
-    flac = write_wav(tmp_path / "cut.flac", pd, subtype="PCM_16").read_bytes()
-    (tmp_path / "cut.flac").write_bytes(flac[: len(flac) // 2])
+    others = {
+        "cut.flac": "PCM_16",
+        "cut.rf64": "PCM_16",
+        "cut.w64": "PCM_16",
+        "cut.ogg": None,
+        "cut.mp3": None,
+    }
+    for name, subtype in others.items():
+        whole = write_wav(tmp_path / name, np.tile(pd, 4), subtype=subtype).read_bytes()
+        (tmp_path / name).write_bytes(whole[: len(whole) * 2 // 3])
     (tmp_path / "cut.wav").write_bytes(good[: len(good) // 2 + 100])
     (tmp_path / "empty.wav").touch()
     (tmp_path / "header.wav").write_bytes(good[:20])
@@ -96,7 +104,7 @@ def test_a_bad_file_is_named_and_the_rest_go_on(tmp_path, pd):
 
     causes = {
         "absent.wav": "no such file",
-        "cut.flac": "truncated",
+        **dict.fromkeys(others, "truncated"),
         "cut.wav": "truncated",
         "empty.wav": "empty",
         "garbage.wav": "cannot be read",
@@ -109,6 +117,7 @@ def test_a_bad_file_is_named_and_the_rest_go_on(tmp_path, pd):
         assert cause in line
     counts = {name: len(lines) for name, lines in by_file(done.stdout).items()}
     assert (counts["z good.wav"], counts["cut.wav"]) == (12, 6)
+    assert min(counts[name] for name in others) >= 20
 
 
 def test_channels_are_never_mixed(tmp_path, pd):

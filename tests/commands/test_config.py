@@ -48,6 +48,7 @@ def test_paths_start_at_the_file_as_notepad_saves_it(tmp_path):
         ("[feed]\npublish = 'tcp://0.0.0.0:5570'", "needs CURVE"),
         ("[feed]\nsnapshot = 'tcp://*:5571'", "needs CURVE"),
         ("[feed]\npublish = 'tcp://*:5570'\nkey = 'k'", "needs CURVE"),
+        ("[service]\nstate_dir = '~no-such-user/state'", "names no user's home"),
         ("version = 2", "version"),
         ("name = ", "not valid TOML"),
     ],

@@ -98,6 +98,7 @@ def test_quality_is_that_of_the_samples_as_they_arrived(rate_hz):
         "ok",
     ]
     assert np.isfinite(rows(batches)[[0, 4, 6]]).all()
+    assert assess(rows(batches)[5]) == "overloaded"
 
 
 def test_quiet_scaled_and_unbounded_audio_is_sound():

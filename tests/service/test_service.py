@@ -107,7 +107,8 @@ def test_a_scope_raises_an_alarm_whose_captures_give_the_same_labels(tmp_path):
         toml = f'{QUICK_RULES}[[source]]\nname = "tank"\ndriver = "lecroy"\nresource = "{scope.resource}"'
         with Site(tmp_path, toml) as site:
             alarm = site.wait_for_alarm(rule="discharge", simulated=True)
-    assert (alarm["label"], alarm["reason"].endswith("pulses/s, locked to 50 Hz")) == ("floating", True)
+    assert alarm["label"] == "floating"
+    assert alarm["reason"].endswith("pulses/s, locked to 50 Hz")
     folder = site.state_dir / "evidence" / alarm["evidence"]
     labels = [result["label"] for result in json.loads((folder / "evidence.json").read_text())["results"]]
     assert [line["label"] for line in json_lines(pdwatch("classify", folder, "--json").stdout)] == labels
@@ -255,6 +256,8 @@ def test_replay_is_deterministic_follows_settings_and_touches_nothing(tmp_path):
         ("pd", True)
     ]
     assert not site.state_dir.exists()
+    with_model = Site(tmp_path / "other", simulated_source(extra='model = "absent.pdmodel"'))
+    assert "absent.pdmodel" in with_model.command("replay", tmp_path / "in", expect=1).stderr
 
     site.command("replay", tmp_path / "in" / "10.wav", "--live")
     with closing(sqlite3.connect(site.state_dir / "journal.sqlite")) as journal:

@@ -37,8 +37,8 @@ def raise_on(ledger, *sources):
 
 def test_minutes_add_up_to_hours_and_days_and_simulation_stays_apart(tmp_path):
     with closing(Journal(tmp_path)) as journal:
-        journal.write([], [(SERIES, 0, minute(-30, 100)), (SERIES, 60, minute(-20, 300))])
-        journal.write([], [(Series(**{**vars(SERIES), "simulated": True}), 60, minute(0, 1))])
+        journal.write_minutes([(SERIES, 0, minute(-30, 100)), (SERIES, 60, minute(-20, 300))])
+        journal.write_minutes([(Series(**{**vars(SERIES), "simulated": True}), 60, minute(0, 1))])
         assert journal.series()[0] == SERIES
     for step_s in 3600, 86_400:
         (row,) = query(tmp_path, f"SELECT {TREND_COLUMNS} FROM trends WHERE step_s = {step_s} AND series = 1")
@@ -86,7 +86,7 @@ def test_retention_drops_routine_data_before_alarm_evidence(tmp_path):
         (tmp_path / name / "signal.wav").write_bytes(bytes(1_000_000))
         os.utime(tmp_path / name, (age, age))
     with closing(Journal(tmp_path)) as journal:
-        journal.write([], [(SERIES, 60 * number, minute(-30.5, 1)) for number in range(14 * 1440)])
+        journal.write_minutes([(SERIES, 60 * number, minute(-30.5, 1)) for number in range(14 * 1440)])
 
         def left(quota_mb):
             fits = sweep(tmp_path, quota_mb * 1e6, {"1-1"}, lambda: journal.drop_oldest_detail(13 * 86_400))
@@ -100,3 +100,30 @@ def test_retention_drops_routine_data_before_alarm_evidence(tmp_path):
         assert left(4.5) == (True, ["1-1", "1-3", "pd"], 1440)
         assert left(1) == (False, ["1-1", "pd"], 1440)
     assert query(tmp_path, "SELECT sum(results) FROM trends WHERE step_s = 3600") == [(14 * 1440,)]
+
+
+def test_standing_alarms_are_known_though_the_journal_cannot_be_written(tmp_path):
+    with closing(Ledger(tmp_path)) as ledger:
+        stored = raise_on(ledger, "a")
+    (tmp_path / "journal.sqlite-wal").mkdir()  # as on a full disk, the log cannot be made
+    with closing(Ledger(tmp_path)) as ledger:
+        (waiting,) = raise_on(ledger, "b")
+        assert (ledger.standing, ledger.remembered, waiting["stored"]) == (stored, [SERIES], False)
+        assert ledger.events_after((0, 0), 10) == [*stored, waiting]
+        (tmp_path / "journal.sqlite-wal").rmdir()
+        ledger.flush()
+        assert ledger.fault is None
+    assert query(tmp_path, "SELECT source FROM events") == [("a",), ("b",)]
+
+
+def test_damaged_trends_cost_no_alarm_and_a_moved_journal_is_replaced(tmp_path):
+    with closing(Ledger(tmp_path)) as ledger:
+        query(tmp_path, "DROP TABLE trends")
+        ledger.record_minutes([(SERIES, 0, minute(-30, 1))])
+        assert raise_on(ledger, "a")[0]["stored"]
+        assert ledger.fault
+        for path in list(tmp_path.glob("journal.sqlite*")):
+            path.rename(tmp_path / f"old-{path.name}")
+        ledger.flush()
+        assert ledger.fault is None
+    assert query(tmp_path, "SELECT count(*) FROM trends") == [(3,)]

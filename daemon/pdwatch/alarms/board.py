@@ -71,11 +71,17 @@ class Board:
     def restore(self, last_events: Iterable[Message], now: Moment) -> None:
         for event in last_events:
             alarm = Alarm(**{field.name: event[field.name] for field in fields(Alarm)})
+            # Raised anew by a run that could not read the journal. The older could never clear.
+            if older := self._by_key.get(alarm.key):
+                self._apply(older, "close", "closed", now, note=f"replaced by alarm {alarm.id}", active=False)
             self.alarms[alarm.id] = self._by_key[alarm.key] = alarm
             if alarm.until:
                 # A clock set back while the service was down must not lengthen the wait.
                 left_s = unix_time(alarm.until) - max(now.wall_s, unix_time(event["time"]))
                 self._deadlines_s[alarm.id] = now.steady_s + left_s
+
+    def standing(self, key: Key) -> Alarm | None:
+        return self._by_key.get(key)
 
     def active(self, key: Key) -> Alarm | None:
         alarm = self._by_key.get(key)
@@ -90,8 +96,10 @@ class Board:
 
     def raise_alarm(self, key: Key, now: Moment, **facts: Any) -> None:
         alarm = self._by_key.get(key) or self._add(key, now)
-        suspended = self.maintenance(key.source, key.simulated)
-        self._apply(alarm, "suspend" if suspended else "raise", "raised", now, active=True, **facts)
+        if self.maintenance(key.source, key.simulated):
+            self._apply(alarm, "suspend", "raised", now, active=True, until=None, **facts)
+        else:
+            self._apply(alarm, "raise", "raised", now, active=True, **facts)
 
     def escalate(self, alarm: Alarm, steps: int, now: Moment, **facts: Any) -> None:
         priority = PRIORITIES[min(steps, len(PRIORITIES) - 1)]

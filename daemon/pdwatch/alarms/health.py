@@ -59,7 +59,8 @@ class Symptoms:
         elif seen["silent"] + seen["non_finite"] > good:
             found.append(Finding("failure", "bad_samples", "the samples are not finite numbers"))
         elif not good:
-            found.append(Finding("failure", "no_samples", "no samples are arriving"))
+            text = "no whole window is arriving" if seen["overflow"] else "no samples are arriving"
+            found.append(Finding("failure", "no_samples", text))
         elif seen["silent"] or seen["non_finite"]:
             found.append(Finding("out_of_specification", "dropouts", "some input is flat or not finite"))
         if seen["clipped"] or seen["overloaded"]:
@@ -77,6 +78,7 @@ class HealthAlarm:
     def __init__(self, board: Board, key: Key) -> None:
         self._board, self._key = board, key
         self._well_since_s: float | None = None
+        self._agreed_s = 0.0
 
     def judge(self, failure: Finding | None, now: Moment) -> None:
         alarm = self._board.active(self._key)
@@ -91,3 +93,8 @@ class HealthAlarm:
             self._board.raise_alarm(
                 self._key, now, label=failure.cause, reason=failure.text, priority="medium"
             )
+        if alarm is None or alarm.label == failure.cause:
+            self._agreed_s = now.steady_s
+        elif now.steady_s - self._agreed_s >= _RECOVERY_S:
+            self._agreed_s = now.steady_s
+            self._board.update(alarm, "updated", now, label=failure.cause, reason=failure.text)

@@ -15,6 +15,8 @@ from pdwatch.labels import Signal
 _PRIORITY: dict[str, Priority] = {"arcing": "high", "overload": "high", "discharge": "low", "unknown": "low"}
 # While these fill the windows, a rule's own condition could be there unheard.
 _MASKS = {"arcing": ("unknown",), "discharge": ("unknown", "arcing"), "unknown": (), "overload": ()}
+# Heavy arcing clips, so short bursts of either add up to one total.
+_TOTALLED = ("arcing", "overload")
 
 
 class Rules:
@@ -32,7 +34,7 @@ class Rules:
     def _forget(self) -> None:
         self._second = Second()
         self._spans = {name: Span(name, rule.span_s) for name, rule in self._settings.by_name.items()}
-        self._arcing_total = Span("arcing", self._settings.arcing.total_span_s)
+        self._totals = {name: Span(name, self._settings.arcing.total_span_s) for name in _TOTALLED}
         self._quiet_s = dict.fromkeys(self._spans, 0.0)
 
     def configure(self, settings: RuleSettings) -> None:
@@ -40,7 +42,9 @@ class Rules:
         self._spans = {
             name: self._spans[name].resized(rule.span_s) for name, rule in settings.by_name.items()
         }
-        self._arcing_total = self._arcing_total.resized(settings.arcing.total_span_s)
+        self._totals = {
+            name: span.resized(settings.arcing.total_span_s) for name, span in self._totals.items()
+        }
 
     def change_gain(self, gain: str) -> None:
         """Levels heard under another gain say nothing about these."""
@@ -106,7 +110,8 @@ class Rules:
         if second.listened < TICKS_PER_S:
             return
         self._second = Second()
-        self._arcing_total.add(second)
+        for total in self._totals.values():
+            total.add(second)
         for rule, span in self._spans.items():
             span.add(second)
             self._judge(rule, second, now)
@@ -120,19 +125,28 @@ class Rules:
         return ratio if span.readiness == 1 else min(ratio, 1.0) * span.readiness
 
     def _nearness(self, rule: str) -> float:
-        in_all = (self._arcing_total.shown + 1) / (self._settings.arcing.total_s * TICKS_PER_S)
-        return max(self._persistence(rule), in_all if rule == "arcing" and self._arcing_total.shown else 0.0)
+        """The total counts for the rule that has most of it."""
+        shown = {name: total.shown for name, total in self._totals.items() if total.shown}
+        if rule != max(shown, key=shown.__getitem__, default=None):
+            return self._persistence(rule)
+        in_all = (sum(shown.values()) + 1) / (self._settings.arcing.total_s * TICKS_PER_S)
+        return max(self._persistence(rule), in_all)
+
+    def _raise(self, rule: str, now: Moment) -> None:
+        self._quiet_s[rule] = 0.0
+        facts = self._facts(rule)
+        # An alarm that comes back while it still stands is judged against its old baseline.
+        if self._board.standing(self._keys[rule]) is None:
+            facts |= {"priority": _PRIORITY[rule], "baseline_db": facts["level_db"], "gain": self.gain}
+        self._board.raise_alarm(self._keys[rule], now, **facts)
 
     def _judge(self, rule: str, second: Second, now: Moment) -> None:
         settings, span, key = self._settings, self._spans[rule], self._keys[rule]
         holds = self._nearness(rule) > 1
         alarm = self._board.active(key)
         if alarm is None:
-            if holds:
-                self._quiet_s[rule] = 0.0
-                facts = self._facts(rule)
-                baseline = {"baseline_db": facts["level_db"], "steps": 0, "gain": self.gain}
-                self._board.raise_alarm(key, now, priority=_PRIORITY[rule], **baseline, **facts)
+            if holds and second.shown[rule]:
+                self._raise(rule, now)
             return
         if (span.share or 0.0) >= settings.clear_share:
             # By the time that the share falls below the limit, the rest of the span has been quiet.
@@ -163,7 +177,7 @@ class Rules:
 
     def _facts(self, rule: str) -> dict[str, Any]:
         in_all = self._persistence(rule) <= 1
-        span = self._arcing_total if in_all else self._spans[rule]
+        span = self._totals[rule] if in_all else self._spans[rule]
         label, reason = describe(span, self._signal, self._keys[rule].frequency_hz, in_all=in_all)
         return {
             "label": label,

@@ -39,6 +39,7 @@ TRANSITIONS: dict[Trigger, dict[State, State]] = {
     },
     "suspend": {
         "normal": "out_of_service",
+        "returned": "out_of_service",
         "unacknowledged": "out_of_service",
         "acknowledged": "out_of_service",
         "shelved": "out_of_service",

@@ -8,7 +8,7 @@ import threading
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -27,6 +27,9 @@ from pdwatch.cli.app import (
 )
 from pdwatch.cli.lines import Printer
 from pdwatch.errors import PdwatchError, UsageError
+
+if TYPE_CHECKING:
+    from pdwatch.config import Config
 
 
 def _log_to_stderr(level: int) -> None:
@@ -94,6 +97,23 @@ def demo(
             viewer.join(1)
 
 
+class _Analysis(NamedTuple):
+    model: Path | None = None
+    hop: int = 4000
+
+
+def _configured_analysis(config: "Config", name: str | None) -> _Analysis:
+    """A trial of a site's settings must use the site's model."""
+    choices = {
+        each.name: _Analysis(each.model, getattr(each, "hop", _Analysis().hop)) for each in config.sources
+    }
+    if name in choices:
+        return choices[name]
+    if name is not None or len(set(choices.values())) > 1:
+        raise UsageError(f"say whose model to use, with --source and one of: {', '.join(choices) or 'none'}")
+    return next(iter(choices.values()), _Analysis())
+
+
 @app.command(rich_help_panel=RECORDINGS)
 def replay(
     paths: Paths,
@@ -102,6 +122,9 @@ def replay(
         typer.Option(callback=positive, help="A multiple of real time. The default is full speed."),
     ] = None,
     config: ConfigFile = None,
+    like: Annotated[
+        str | None, typer.Option("--source", help="The configured source whose model and hop to use.")
+    ] = None,
     model: ModelFile = None,
     rate: Rate = None,
     channel: Channel = None,
@@ -127,7 +150,10 @@ def replay(
     from pdwatch_drivers.replay import Replay
 
     settings = load_config(config) if config else Config()
+    configured = _configured_analysis(settings, like)
+    model = model or configured.model
     source = ReplaySource(
+        hop=configured.hop,
         name="replay",
         driver="replay",
         files=tuple(paths),
@@ -161,5 +187,5 @@ def replay(
         heard = ", ".join(
             f"{label} {count / monitor.labels.total():.0%}" for label, count in monitor.labels.most_common()
         )
-        print(f"{monitor.labels.total()} results: {heard}")
+        print(f"{monitor.labels.total()} results from model {monitor.model.id}: {heard}")
     raise typer.Exit(int(bool(wiring.driver.problems)))

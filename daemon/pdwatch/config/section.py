@@ -15,7 +15,10 @@ class Section(BaseModel):
 
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / path.expanduser()
+    try:
+        return folder / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path.parts[0]} names no user's home") from None
 
 
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]

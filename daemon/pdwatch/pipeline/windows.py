@@ -60,9 +60,13 @@ class _Stretch:
         windows = self._ring.push(raw if self._resampler is None else self._resample(raw, last))
         ratio = self.rate_hz / RATE_HZ
         qualities = []
-        for _ in windows:
+        for window in windows:
             start = round(self.cut * self._hop * ratio) - self._raw_start
-            qualities.append(assess(self._raw[start : start + round(WINDOW_SAMPLES * ratio)]))
+            arrived = self._raw[start : start + round(WINDOW_SAMPLES * ratio)]
+            qualities.append(assess(arrived))
+            if qualities[-1] == "overloaded":
+                # Unfiltered, so that as evidence it still has its flat tops.
+                window[:] = arrived[np.arange(WINDOW_SAMPLES) * len(arrived) // WINDOW_SAMPLES]
             self.cut += 1
         spent = min(round(self.cut * self._hop * ratio) - self._raw_start, len(self._raw))
         self._raw, self._raw_start = self._raw[spent:], self._raw_start + spent

@@ -4,8 +4,9 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 import zmq
 
@@ -26,7 +27,7 @@ from pdwatch.service.monitor import Monitor
 from pdwatch.service.process import ChildProcess
 from pdwatch.service.recorder import Recorder
 from pdwatch.service.requests import Desk
-from pdwatch.service.supervisor import Supervisor
+from pdwatch.service.supervisor import QuietLog, Supervisor
 from pdwatch.service.systemd import Notifier
 from pdwatch.service.wiring import Tap, Wiring
 from pdwatch.store.evidence import CLIP_PREFIX
@@ -59,6 +60,7 @@ class Service:
         self._board = Board(self._ledger.epoch, self._ledger.last_seq, self._on_event)
         self._desk = Desk(self._board, self._ledger, self._monitors)
         self._board.restore(self._ledger.standing, clock())
+        self._log = QuietLog("service")
         self._minute_s = _minute_of(clock())
         self.instruments = [
             Instrument(
@@ -88,10 +90,11 @@ class Service:
             due_s = time.monotonic()
             while not should_stop():
                 ready = dict(poller.poll(max(0, math.ceil(1000 * (due_s - time.monotonic())))))
-                if commands.socket.fileno() in ready:
-                    commands.answer(self._obey)
-                if self._feed.requests in ready:
-                    self._feed.answer(self._answer)
+                with self._surviving():
+                    if commands.socket.fileno() in ready:
+                        commands.answer(self._obey)
+                    if self._feed.requests in ready:
+                        self._feed.answer(self._answer)
                 if time.monotonic() >= due_s:
                     self._tick()
                     due_s = max(due_s + _TICK_S, time.monotonic())
@@ -111,6 +114,14 @@ class Service:
                 assert monitor.recorder is not None
                 monitor.recorder.settings = config.evidence
 
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """A bug met in one request or one source must not leave every other source unmonitored."""
+        try:
+            yield
+        except Exception:
+            self._log.warn(traceback.format_exc())
+
     def _answer(self, request: Message) -> Message:
         with self._lock:
             return self._desk.answer(request)
@@ -119,9 +130,11 @@ class Service:
         with self._lock:
             return self._desk.obey(command, user, clock())
 
-    def _monitor_of(self, tap: Tap, wiring: Wiring, simulated: bool) -> Monitor:
+    def _monitor_of(self, tap: Tap, wiring: Wiring, answer: bool | None) -> Monitor:
         """A source that turns out to be a simulator gets a monitor, and so a history, of its own."""
-        name = tap.settings.name
+        name, simulated = tap.settings.name, wiring.simulated or bool(answer)
+        if answer is False:
+            self._close_simulated(lambda source: source == name, "a real instrument has answered")
         before = self._monitors.get(name)
         if before and before.simulated == simulated:
             return before
@@ -154,9 +167,13 @@ class Service:
         }
         if self._disk_key.simulated:
             may_be_simulated.add(SERVICE_SOURCE)
+        note = "its simulated source is no longer configured"
+        self._close_simulated(lambda source: source not in may_be_simulated, note)
+
+    def _close_simulated(self, chosen: Callable[[str], bool], note: str) -> None:
         for alarm in list(self._board.alarms.values()):
-            if alarm.simulated and alarm.source not in may_be_simulated and alarm.id in self._board.alarms:
-                self._board.close(alarm, None, "its simulated source is no longer configured", clock())
+            if alarm.simulated and chosen(alarm.source) and alarm.id in self._board.alarms:
+                self._board.close(alarm, None, note, clock())
 
     def _on_event(self, event: Message) -> None:
         monitor = self._monitors.get(event["source"])
@@ -206,7 +223,7 @@ class Service:
             self._disk_alarm.judge(next((each for each in disk if each.cause == "disk_failed"), None), now)
         # The lock is let go between sources, so that no window waits for all of them.
         for name in list(self._monitors):
-            with self._lock:
+            with self._lock, self._surviving():
                 self._tend(self._monitors[name], disk, beat, clock())
         if beat:
             with self._lock:

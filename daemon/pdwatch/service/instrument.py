@@ -28,9 +28,9 @@ class Instrument(Supervisor):
         wiring: Wiring,
         models: Sequence[Model],
         lock: threading.Lock,
-        monitor_of: Callable[[Tap, Wiring, bool], Monitor],
+        monitor_of: Callable[[Tap, Wiring, bool | None], Monitor],
     ) -> None:
-        """`lock` guards the monitors. `monitor_of` also takes whether the source is simulated."""
+        """`lock` guards the monitors. `monitor_of` also takes whether it is simulated, once that is known."""
         super().__init__(wiring.name, driver_process(wiring))
         self.wiring = wiring
         self.analyses = [
@@ -40,7 +40,7 @@ class Instrument(Supervisor):
         self.ended = False
         self.had_problems = False
         self._shared, self._monitor_of = lock, monitor_of
-        self._monitors = [monitor_of(tap, wiring, wiring.simulated) for tap in wiring.taps]
+        self._monitors = [monitor_of(tap, wiring, None) for tap in wiring.taps]
         self._last_sent_s: float | None = None
 
     def take(self, kind: str, value: Any) -> None:

@@ -1,10 +1,12 @@
 """The journal as the service uses it: what a failed disk refuses is kept in memory, and tried again."""
 
 import logging
+import os
 import sqlite3
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pdwatch.messages import Cursor, Message, cursor
@@ -26,14 +28,18 @@ class Ledger:
         self._journal: Journal | None = None
         self._events: deque[Message] = deque(maxlen=_MAX_WAITING)
         self._minutes: deque[Minute] = deque(maxlen=_MAX_WAITING)
-        # With no journal to ask, the time gives a number that no earlier alarm can have had.
+        self._writable = False
+        # Without the journal's own last number, the time gives one that no earlier alarm can have had.
         last_epoch, self.last_seq = 0, int(time.time())
         try:
-            self._journal = Journal(state_dir)
-            self.standing, self.remembered = self._journal.standing(), self._journal.series()
-            last_epoch, self.last_seq = self._journal.head()
+            journal = self._open()
+            self.standing, self.remembered = journal.standing(), journal.series()
+            last_epoch, self.last_seq = journal.head()
         except sqlite3.Error as error:
             self._fail(error)
+            with suppress(sqlite3.Error):
+                self._journal = journal = self._journal or Journal(state_dir, salvage=True)
+                self.standing, self.remembered = journal.standing(), journal.series()
         self.epoch = max(last_epoch + 1, time.time_ns() // 1_000_000)
         """Differs from run to run, even if the run before stored nothing."""
 
@@ -41,7 +47,7 @@ class Ledger:
         """The event, saying whether it is `stored`. `series` is what must be known again after a restart."""
         self._events.append(event)
         self.record_minutes((each, 0, None) for each in series)
-        return {**event, "stored": self.fault is None}
+        return {**event, "stored": not self._events}
 
     def record_minutes(self, minutes: Iterable[Minute]) -> None:
         self._minutes.extend(minutes)
@@ -51,16 +57,31 @@ class Ledger:
         if not (self._events or self._minutes or self.fault):
             return
         try:
-            self._journal = self._journal or Journal(self._state_dir)
-            self._journal.write(({**event, "stored": True} for event in self._events), self._minutes)
+            journal = self._open()
+            # Apart, so that damage among the trends costs no alarm.
+            journal.write_events([{**event, "stored": True} for event in self._events])
+            self._events.clear()
+            journal.write_minutes(self._minutes)
+            self._minutes.clear()
         except sqlite3.Error as error:
             self._fail(error)
             return
         if self.fault:
-            log.info("the journal is written again, with the %d alarm events that waited", len(self._events))
+            log.info("the journal is written again, with all that waited")
         self.fault = None
-        self._events.clear()
-        self._minutes.clear()
+
+    def _open(self) -> Journal:
+        """A journal that has been moved away is replaced by a new one."""
+        if self._journal is None or not self._writable or not os.path.lexists(self._journal.path):
+            if self._journal and self._writable:
+                # First, as closing removes the write-ahead log by name.
+                self._journal.close()
+                self._journal = None
+            journal = Journal(self._state_dir)
+            if self._journal:
+                self._journal.close()
+            self._journal, self._writable = journal, True
+        return self._journal
 
     def events_after(self, after: Cursor, limit: int, ids: Sequence[int] | None = None) -> list[Message]:
         try:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pdwatch.alarms.board import Board, Key, Moment
-from pdwatch.alarms.health import CODES, PRECEDENCE, Finding, HealthAlarm, HealthState, Symptoms
+from pdwatch.alarms.floor import FloorWatch
+from pdwatch.alarms.health import CODES, MEMORY_S, PRECEDENCE, Finding, HealthAlarm, HealthState, Symptoms
 from pdwatch.alarms.reasons import median
 from pdwatch.alarms.rules import Rules
 from pdwatch.alarms.span import Heard
@@ -56,7 +57,7 @@ class Monitor:
         self._symptoms = Symptoms()
         self._health_alarm = HealthAlarm(board, Key(self.name, simulated, "health"))
         self._findings: list[Finding] = []
-        self._starting = True
+        self._starting_until_s = math.inf
         self._fault: str | None = None
         self._activity: str | None = None
         self._flat_floor = False
@@ -76,6 +77,7 @@ class Monitor:
         if reading is not None:
             self._fault, self._activity = None, reading.activity if isinstance(reading, Idle) else None
             self._heard_s = now.steady_s
+            self._starting_until_s = min(self._starting_until_s, now.steady_s + MEMORY_S)
         if isinstance(reading, Block) and reading.overflows:
             self._counts["overflows"] += reading.overflows
             self._symptoms.note("overflow", now)
@@ -87,13 +89,13 @@ class Monitor:
                 self._hear_window(result, now)
         if isinstance(reading, Capture | Idle):
             if not results:
-                self._starting = False
+                self._starting_until_s = -math.inf
                 self._symptoms.note("idle", now)
             if self.signal == "captures":
                 self._hear_scope(reading, results, elapsed_s, now)
 
     def fail(self, cause: str, now: Moment, *, restarts: bool = True) -> None:
-        self._starting, self._fault = False, cause
+        self._starting_until_s, self._fault = -math.inf, cause
         if restarts:
             self._counts["restarts"] += 1
             self._restarts_s.append(now.steady_s)
@@ -102,7 +104,7 @@ class Monitor:
         self._symptoms.note("slow", now)
 
     def _take(self, result: Result, now: Moment) -> None:
-        self._starting = False
+        self._starting_until_s = -math.inf
         self._symptoms.note(result.quality, now)
         self.labels[result.label or result.quality] += 1
         self._latest.append((now.steady_s, result))
@@ -126,17 +128,18 @@ class Monitor:
         return self.model.manifest.rules.get(result.label, UNKNOWN)
 
     def _hear_window(self, result: Result, now: Moment) -> None:
-        duration_s = self.tap.hop / RATE_HZ
+        duration_s, rule = self.tap.hop / RATE_HZ, self._rule_of(result)
         rules = self._rules(result.frequency_hz, result.tuning.gain if result.tuning else self.tap.gain)
         if (floor_db := result.floor_db) is not None:
-            rules.floor.hear(floor_db, duration_s, self._settings.floor_drop_db)
+            loud = result.quality == "clipped" or rule in ("arcing", "discharge")
+            rules.floor.hear(floor_db, duration_s, self._settings.floor_drop_db, loud=loud)
         rate_hz = result.measure("pulse_rate_hz")
         monitored = result.label is not None and not rules.floor.collapsed
         self._trend(result.frequency_hz).add_time(
             duration_s, monitored, duration_s, (rate_hz or 0.0) * duration_s
         )
         heard = Heard(result.label or "overload", result.level_db, rate_hz, result.measure("mains_hz"))
-        rules.hear_window(duration_s, self._rule_of(result), heard, now)
+        rules.hear_window(duration_s, rule, heard, now)
 
     def _hear_scope(
         self, reading: Capture | Idle, results: Sequence[Result], elapsed_s: float, now: Moment
@@ -173,7 +176,7 @@ class Monitor:
             rules = self.rules[frequency_hz] = Rules(self._settings, self._board, key, self.signal)
             rules.keeps_evidence = self.recorder is not None
             if before := self._remembered.get(frequency_hz):
-                rules.gain, rules.floor.reference_db = before.gain, before.floor_reference_db
+                rules.gain, rules.floor = before.gain, FloorWatch(before.floor_reference_db)
         if rules.gain != gain:
             rules.change_gain(gain)
         rules.model = self.model.id
@@ -199,7 +202,8 @@ class Monitor:
     def check_health(self, service_findings: Sequence[Finding], now: Moment) -> bool:
         """Raise or clear the health alarm. Returns whether the findings have changed."""
         found = self._symptoms.findings(now)
-        if self._starting:
+        starting = now.steady_s < self._starting_until_s
+        if starting:
             found = [Finding("failure", "starting", "starting; no samples yet")]
         elif self._fault and found and found[0].cause == "no_samples":
             found[0] = found[0]._replace(text=self._fault)
@@ -212,7 +216,7 @@ class Monitor:
                 place = "" if frequency_hz is None else f" at {frequency_text(frequency_hz)}"
                 text = f"the noise floor{place} has fallen {rules.floor.drop_db:.0f} dB"
                 found.append(Finding("failure", "floor_collapsed", f"{text}: check the sensor and its cable"))
-        if not self._starting:
+        if not starting:
             self._health_alarm.judge(next((each for each in found if each.state == "failure"), None), now)
         if entry := self._board.maintenance(self.name, self.simulated):
             found.append(Finding("function_check", "maintenance", f"out of service until {entry.until}"))

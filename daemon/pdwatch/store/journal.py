@@ -27,17 +27,21 @@ def check_version(database: sqlite3.Connection, path: Path) -> int:
 
 
 class Journal:
-    def __init__(self, state_dir: Path) -> None:
-        path = state_dir / JOURNAL_NAME
+    def __init__(self, state_dir: Path, *, salvage: bool = False) -> None:
+        """`salvage` only reads, as of the last checkpoint, and needs no lock and no free space."""
+        self.path = state_dir / JOURNAL_NAME
+        uri = self.path.absolute().as_uri() + ("?immutable=1&mode=ro" if salvage else "")
         # The service's lock keeps its threads from using the connection at once.
-        self._database = sqlite3.connect(path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
+        self._database = sqlite3.connect(
+            uri, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False, uri=True
+        )
         try:
-            version = check_version(self._database, path)
-            # auto_vacuum takes effect only before the first table, and lets retention return space.
-            for pragma in "auto_vacuum=INCREMENTAL", "journal_mode=WAL", "synchronous=FULL":
+            version = check_version(self._database, self.path)
+            if version == 0:
+                # auto_vacuum takes effect only before the first table, and lets retention return space.
+                self._database.executescript("PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL")
+            for pragma in "synchronous=FULL", "wal_autocheckpoint=100", "journal_size_limit=500000":
                 self._database.execute(f"PRAGMA {pragma}")
-            self._database.execute("PRAGMA wal_autocheckpoint=100")
-            self._database.execute("PRAGMA journal_size_limit=500000")
             for number, script in enumerate(MIGRATIONS[version:], version + 1):
                 self._database.executescript(f"BEGIN; {script}; PRAGMA user_version={number}; COMMIT")
         except BaseException:
@@ -72,8 +76,7 @@ class Journal:
             for each in found
         ]
 
-    def write(self, events: Iterable[Message], minutes: Iterable[tuple[Series, int, Trend | None]]) -> None:
-        """In one transaction. A minute is its series, its start and what was heard, if anything."""
+    def write_events(self, events: Iterable[Message]) -> None:
         with self._transaction():
             for event in events:
                 text = encode(event).decode()
@@ -86,6 +89,10 @@ class Journal:
                 self._database.execute(
                     "REPLACE INTO alarms VALUES (?, ?, ?)", (event["id"], event["state"], text)
                 )
+
+    def write_minutes(self, minutes: Iterable[tuple[Series, int, Trend | None]]) -> None:
+        """A minute is its series, its start and what was heard, if anything."""
+        with self._transaction():
             for series, start_s, trend in minutes:
                 series_id = self._write_series(series)
                 if trend is not None:
