@@ -100,6 +100,9 @@ def _addresses(config: Config) -> Iterator[Check]:
     )
     if config.web.enabled:
         addresses["dashboard"] = Address.parse(config.web.listen)
+    for subject, table in ("Modbus", config.modbus), ("Prometheus", config.prometheus):
+        if table and table.listen:
+            addresses[subject] = Address.parse(table.listen)
     for subject, address in addresses.items():
         try:
             socket.create_server(
