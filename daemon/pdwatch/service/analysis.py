@@ -60,7 +60,7 @@ class Analysis:
         except OSError as error:
             log.warning("%s: its survey could not be stored: %s", source.name, error)
         else:
-            log.info("%s: a survey found %d peaks; it is in %s", source.name, len(survey["peaks"]), folder)
+            log.info("%s: its survey is in %s", source.name, folder)
 
 
 def warm_up(model: Model) -> None:

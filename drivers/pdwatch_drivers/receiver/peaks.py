@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 Levels = NDArray[np.float64]
 
-_MEDIAN_REACH = 4
+_MAX_REACH = 4
 """Points either side. Even in steps of one bandwidth, a strong carrier lifts only two."""
+_NARROW_PERCENT = 8.0
+"""Either side. In long steps the reach is fewer points, or a plant's resonance would seem narrow."""
 _SHOULDER_DB = 3.0
 
 
@@ -19,7 +21,7 @@ class Peak(NamedTuple):
     """It is a few points wide, as a transmitter is. A discharge is wide."""
 
 
-def find_peaks(levels_db: Levels, least_db: float) -> list[Peak]:
+def find_peaks(levels_db: Levels, least_db: float, step_percent: float = 1.0) -> list[Peak]:
     """Of levels taken with one bandwidth, among which NaN is passed over.
 
     Narrow and wide peaks are sought apart, so that a transmitter cannot hide the hump that it stands on.
@@ -29,8 +31,9 @@ def find_peaks(levels_db: Levels, least_db: float) -> list[Peak]:
     if not len(points):
         return []
     levels_db = levels_db[points]
-    mirrored = np.pad(levels_db, _MEDIAN_REACH, mode="reflect")
-    wide_db = np.median(np.lib.stride_tricks.sliding_window_view(mirrored, 2 * _MEDIAN_REACH + 1), axis=1)
+    reach = max(1, round(min(_MAX_REACH, _NARROW_PERCENT / max(step_percent, 1.0))))
+    mirrored = np.pad(levels_db, reach, mode="reflect")
+    wide_db = np.median(np.lib.stride_tricks.sliding_window_view(mirrored, 2 * reach + 1), axis=1)
     excess_db = levels_db - wide_db
     peaks = [
         Peak(int(points[top]), float(excess_db[top]), narrow=True)

@@ -87,7 +87,7 @@ class Sweep:
         # The level jumps where the bandwidth changes.
         for _, run in groupby(range(len(levels_db)), lambda point: self.points[point].bandwidth_hz):
             band = list(run)
-            found = find_peaks(levels_db[band], self.settings.prominence_db)
+            found = find_peaks(levels_db[band], self.settings.prominence_db, self.settings.step_percent)
             peaks += [peak._replace(point=band[peak.point]) for peak in found]
         # Wide ones first: a crowded broadcast band must not push the plant off the list.
         peaks.sort(key=lambda peak: (peak.narrow, -peak.prominence_db))

@@ -98,7 +98,7 @@ class PhaseTracker:
             jump_cost = _NO_JUMP
         else:
             jump_cost = _JUMP_COST_AFTER_BREAK if self._broken else _JUMP_COST
-            if self._hz2 > _FIRST_GUESS_HZ2:
+            if self._hz2 > 2 * _FIRST_GUESS_HZ2:
                 self._frequency_hz, self._hz2, self._turns_hz = mains_hz, _FIRST_GUESS_HZ2, 0.0
         # The fit goes by whole bins, and so cannot use a sharper expectation than this.
         expected_turns2 = max(self._turns2, _SEARCH_TURNS2)

@@ -39,6 +39,13 @@ class Panel:
     """Levels are sent as two binary bytes."""
 
 
+class _MeteredDesign(ChainDesign):
+    @property
+    def oversampling(self) -> int:
+        """The meter needs the shape of a pulse in the wide filter, which the audio does not."""
+        return max(super().oversampling, math.ceil(8 * self.bandwidth_hz / AUDIO_RATE_HZ))
+
+
 class FrontEnd:
     def __init__(self, plant: Plant) -> None:
         self.plant = plant
@@ -53,7 +60,7 @@ class FrontEnd:
         gain_db = GAINS["eb200"].usual - panel.gain_dbuv - EB200_ATTENUATOR_DB * panel.attenuator
         # As in a real receiver, noise comes out about as loud through any filter.
         gain_db -= 10 * math.log10(panel.bandwidth_hz / REFERENCE_BANDWIDTH_HZ)
-        design = ChainDesign(
+        design = _MeteredDesign(
             bandwidth_hz=panel.bandwidth_hz,
             detector=_DETECTORS.get(panel.mode, "product"),
             beat_hz=min(panel.bandwidth_hz / 2, 3000),
