@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pdwatch.cli.app import RECORDINGS, Channel, Json, ModelFile, Rate, app, complain, print_json
+from pdwatch.cli.app import RECORDINGS, Channel, Json, ModelFile, Paths, Rate, app, complain, print_json
 from pdwatch.errors import ModelError
 from pdwatch_drivers.errors import SourceError
 
 if TYPE_CHECKING:
     from pdwatch.pipeline.summary import Summary
-
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Recordings, or folders of them.")]
+    from pdwatch.web.report.recordings import Round
 
 
 @app.command(rich_help_panel=RECORDINGS)
@@ -23,21 +22,52 @@ def classify(
     rate: Rate = None,
     channel: Channel = None,
     hop: Annotated[int, typer.Option(min=1, max=240_000, help="Samples from one window to the next.")] = 4000,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the findings as one HTML page.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Name what is in audio recordings and oscilloscope files."""
+    if report is None:
+        raise typer.Exit(0 if _classify(paths, model, rate, channel, hop, as_json, None) else 1)
+    from pdwatch.web.report.output import writing
+    from pdwatch.web.report.recordings import Round
+
+    findings = Round()
+    with writing(report, ".html", ".htm") as page:
+        whole = _classify(paths, model, rate, channel, hop, as_json, findings)
+        page.write(findings.render())
+    complain(f"wrote {report}")
+    raise typer.Exit(0 if whole else 1)
+
+
+def _classify(
+    paths: list[Path],
+    model: Path | None,
+    rate: float | None,
+    channel: int | None,
+    hop: int,
+    as_json: bool,
+    findings: "Round | None",
+) -> bool:
+    """Whether everything could be read."""
     from pdwatch.pipeline.files import classify_recording
     from pdwatch.pipeline.fitting import Models
     from pdwatch.pipeline.summary import Summary
     from pdwatch_drivers.recordings import Recording, find_recordings
     from pdwatch_drivers.waveforms.files import NotAWaveform
 
+    def note(problem: object) -> None:
+        complain(problem)
+        if findings:
+            findings.problems.append(str(problem))
+
     models = Models()
     if model:
         models.load(model)
     found = find_recordings(paths)
     for problem in found.problems:
-        complain(problem)
+        note(problem)
     failed, read_any = bool(found.problems), False
     for path in found.recordings:
         # A name that is not UTF-8 cannot be written as JSON.
@@ -45,24 +75,29 @@ def classify(
         summary = Summary(name)
         try:
             with Recording(path, rate, channel) as recording:
-                for result in classify_recording(recording, models.for_signal(recording.signal, model), hop):
+                chosen = models.for_signal(recording.signal, model)
+                is_one_pulse = recording.signal == "captures" and recording.segments == 1
+                subject = findings and findings.subject(name, chosen, is_one_pulse)
+                for result in classify_recording(recording, chosen, hop):
+                    if subject:
+                        subject.add(result, recording.rate_hz)
                     if as_json:
                         print_json({"file": name, **result.fields()})
                     else:
                         summary.add(result)
                 read_any = True
                 if recording.channel_advice:
-                    complain(recording.channel_advice)
+                    note(recording.channel_advice)
         except (SourceError, ModelError) as error:
             if isinstance(error, NotAWaveform) and path not in paths:
                 found.strays.append(path)
                 continue
-            complain(error if str(path) in str(error) else f"{path}: {error}")
+            note(error if str(path) in str(error) else f"{path}: {error}")
             failed = True
         if summary.count:
             print(_summary_line(summary), flush=True)
     note_strays(found.strays)
-    raise typer.Exit(1 if failed or not read_any else 0)
+    return read_any and not failed
 
 
 def note_strays(strays: list[Path]) -> None:

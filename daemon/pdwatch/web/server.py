@@ -1,21 +1,58 @@
 """Runs the dashboard, in a process of its own."""
 
 import asyncio
+import logging
+import os
 import socket
 from collections.abc import Callable
+from types import FrameType
 
 import uvicorn
-from starlette.applications import Starlette
 
 from pdwatch.config import Config
 from pdwatch.config.section import Address
 from pdwatch.errors import PdwatchError
+from pdwatch.web.app import make_app
+from pdwatch.web.credential import ensure_token
+
+log = logging.getLogger(__name__)
+
+_MAX_CONNECTIONS = 500
+_NICENESS = 5
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # A stalled browser or a report would hold up a graceful end, and every file is replaced in one step.
+        os._exit(0)
 
 
 def serve(config: Config, alive: Callable[[], None]) -> None:
-    with _listen(Address.parse(config.web.listen)) as listener:
-        server = uvicorn.Server(uvicorn.Config(Starlette(), log_config=None, access_log=False))
-        asyncio.run(_run(server, listener, alive))
+    web = config.web
+    os.nice(_NICENESS)  # windows come first
+    settings = uvicorn.Config(
+        make_app(config),
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=_MAX_CONNECTIONS,
+        ssl_certfile=web.certificate,
+        ssl_keyfile=web.key,
+    )
+    try:
+        settings.load()
+    except OSError as error:
+        raise PdwatchError(f"cannot use {web.certificate} with {web.key}: {error.strerror}") from error
+    with _listen(web.address) as listener:
+        try:
+            ensure_token(config.service.state_dir)
+        except PdwatchError as error:  # a full disk is when the dashboard is most wanted
+            log.warning("dashboard: nobody can sign in: %s", error)
+        asyncio.run(_run(_Server(settings), listener, alive))
 
 
 def _listen(address: Address) -> socket.socket:
@@ -23,7 +60,8 @@ def _listen(address: Address) -> socket.socket:
     try:
         return socket.create_server(address, family=family)
     except OSError as error:
-        raise PdwatchError(f"cannot listen on {address}: {error.strerror}; set [web] listen") from error
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise PdwatchError(f"cannot listen on {address}: {cause}; change [web] listen") from error
 
 
 async def _run(server: uvicorn.Server, listener: socket.socket, alive: Callable[[], None]) -> None:
@@ -31,3 +69,4 @@ async def _run(server: uvicorn.Server, listener: socket.socket, alive: Callable[
     while not serving.done():
         alive()
         await asyncio.wait([serving], timeout=1)
+    serving.result()

@@ -1,0 +1,81 @@
+"""The teaching page: what waits for a name, what has one, and the commands that make a model of it."""
+
+import shlex
+from collections import Counter
+from itertools import product
+from pathlib import Path
+
+from pdwatch.config import Config
+from pdwatch.errors import PdwatchError
+from pdwatch.labels import RULES, Signal
+from pdwatch.messages import Message
+from pdwatch.store.evidence import CLIP_PREFIX
+from pdwatch.store.teaching import (
+    class_counts,
+    evidence_names,
+    find_piece,
+    find_record,
+    taught_names,
+    teaching_folder,
+)
+from pdwatch.training.naming import plain_rule
+from pdwatch.web.signals import suspect_label
+
+PER_PAGE = 25
+
+
+def teaching_page(config: Config, page: int) -> Message:
+    state_dir = config.service.state_dir
+    taught = taught_names(state_dir)
+    named = set(taught)
+    waiting = [name for name in evidence_names(state_dir) if name not in named]
+    shown = slice(page * PER_PAGE, (page + 1) * PER_PAGE)
+    sets = [_set(state_dir, signal, simulated) for simulated, signal in product((False, True), RULES)]
+    return {
+        "waiting": [_entry(state_dir, name) for name in waiting[shown]],
+        "taught": [_entry(state_dir, name) for name in taught[shown]],
+        "totals": {"waiting": len(waiting), "taught": len(taught)},
+        "more": max(len(waiting), len(taught)) > shown.stop,
+        "sets": [each for each in sets if each["counts"]],
+    }
+
+
+def _entry(state_dir: Path, name: str) -> Message:
+    try:
+        piece, record = find_piece(state_dir, name), find_record(state_dir, name)
+    except PdwatchError as error:
+        return {"name": name, "error": str(error)}
+    heard = Counter(each["label"] for each in piece.facts["results"])
+    return {
+        **{field: piece.facts[field] for field in ("time", "source", "simulated")},
+        "name": name,
+        "alarm": None if name.startswith(CLIP_PREFIX) else piece.facts["alarm"]["id"],
+        "suspect": (suspect := suspect_label(piece)),
+        "share": heard[suspect] / heard.total(),
+        "lesson": record and record["lessons"][-1],
+    }
+
+
+def _set(state_dir: Path, signal: Signal, simulated: bool) -> Message:
+    folder = teaching_folder(state_dir, signal, simulated)
+    counts = class_counts(folder)
+    name = f"{'rehearsal' if simulated else 'site'}-{'emi' if signal == 'audio' else 'uhf'}"
+    running, new = (str(state_dir / f"{name}{end}.pdmodel") for end in ("", "-new"))
+    unplaced = [label for label in counts if not plain_rule(label)]
+    rules = [word for label in unplaced for word in ("--rule", f"{label}=RULE")]
+    return {
+        "signal": signal,
+        "simulated": simulated,
+        "folder": str(folder),
+        "counts": counts,
+        "unplaced": unplaced,
+        "model": running,
+        "commands": {
+            "train": shlex.join(["pdwatch", "train", str(folder), "--adapt", *rules, "--out", new]),
+            "evaluate": shlex.join(
+                ["pdwatch", "evaluate", str(folder), "--model", new, "--config", "CONFIG"]
+            ),
+            "switch": shlex.join(["pdwatch", "model", "install", new, running]),
+            "rollback": shlex.join(["pdwatch", "model", "rollback", running]),
+        },
+    }

@@ -1,0 +1,1 @@
+"""Pages that stand alone and print well: of the journal, or of a folder of recordings."""

@@ -1,0 +1,26 @@
+"""Writing a report's files."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from pdwatch.errors import PdwatchError, UsageError
+
+
+@contextmanager
+def writing(path: Path, *suffixes: str) -> Iterator[TextIO]:
+    """`path` is replaced only if the block ends well. A bad place is refused on entry, before long work."""
+    # A shell's `--report *.wav` must not cost a recording.
+    if path.is_dir() or (path.exists() and path.suffix.lower() not in suffixes):
+        raise UsageError(f"{path} exists, and is not a {suffixes[0]} file; name a file to write")
+    try:
+        scratch = tempfile.TemporaryDirectory(prefix=".pdwatch-", dir=path.parent)
+    except OSError as error:
+        raise PdwatchError(f"cannot write {path}: {error.strerror}") from error
+    with scratch as folder:
+        draft = Path(folder, "draft")
+        with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            yield file
+        draft.replace(path)
