@@ -81,7 +81,7 @@ def describe_rhythm(views: Views, out: Values) -> tuple[float, bool]:
     _standardise(views.slow, padded)
     # A scaled transform stays in single precision, which is three times faster.
     power = np.square(np.abs(np.fft.rfft(padded, norm="ortho")))
-    correlation = np.fft.irfft((power[1] + power[2]).astype(np.complex64))
+    correlation = np.fft.irfft((power[1] + power[2]).astype(np.complex64)).astype(np.float32, copy=False)
     mains_hz = _find_mains(power, SEARCH_HARMONICS)
     lines = len(LINE_NAMES)
     for view in range(3):

@@ -110,9 +110,9 @@ def _moments(upright: Samples, fast: Samples, out: Values) -> None:
             local = np.float32(0)
             for i in range(len(span)):
                 local += span[i] * span[i]
-            squared += (local / length) ** 2 / spans
-        out[7 + n] = math.log(0.5 + min(fast_4 / count / squared, length))
-        out[7 + len(KURTOSIS_SPANS) + n] = math.log(max(squared / power**2 - 1, 0) + 0.01)
+            squared += (float(local) / length) ** 2 / spans
+        out[7 + n] = math.log(0.5 + min(float(fast_4) / count / squared, length))
+        out[7 + len(KURTOSIS_SPANS) + n] = math.log(max(squared / float(power) ** 2 - 1, 0) + 0.01)
 
 
 @kernel

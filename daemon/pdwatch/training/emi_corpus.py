@@ -21,7 +21,7 @@ from pdwatch_drivers.simulated.emi.sites import Site, draw_site, listen
 Audio = NDArray[np.float32]
 
 SHARES = {
-    "pd": 1.6,
+    "pd": 1.8,
     "arcing": 1.1,
     "micro_sparking": 1.0,
     "corona": 0.9,
@@ -61,7 +61,7 @@ def _company(dice: Dice, site: Site, label: str, main: Emitter) -> list[tuple[Em
             if label not in (other, "random_noise") and dice.chance(chance):
                 heard.append(beside(other, -20 if label == "exciter" else -12, 0))
     if dice.chance(0.45 if label == "random_noise" else 0.12):
-        heard.append((plant.clicks(dice, dice.scale(4, 28)), 1.0))
+        heard.append((plant.clicks(dice, dice.scale(4, 20)), 1.0))
     return heard
 
 
@@ -79,8 +79,8 @@ def _mishandle(dice: Dice, audio: Audio, harmless: bool) -> Audio:
         audio = soxr.resample(audio, RATE_HZ, rate_hz)
     middle = np.sort(audio)[len(audio) // 2]
     reach = float(np.sort(np.abs(audio - middle))[-len(audio) // 300]) + 1e-9
-    if dice.chance(0.08):
-        limit = reach * dice.scale(0.25, 1)
+    if dice.chance(0.09):
+        limit = reach * dice.scale(0.1, 1)
         audio = np.clip(audio, middle - limit * dice.scale(0.7, 1.4), middle + limit)
     if dice.chance(0.12):
         step, offset = reach / dice.scale(2.5, 100), dice.between(0, 1)

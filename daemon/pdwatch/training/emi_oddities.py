@@ -46,8 +46,8 @@ def _chirps(dice: Dice) -> Sound:
     along = _turns(dice, 2, 150)
     start_hz, stop_hz = dice.pick({0: 1, dice.between(0, 4000): 1}), dice.between(3000, 11500)
     along = along if dice.chance(0.6) else 1 - along
-    turns: Sound = np.cumsum(start_hz + (stop_hz - start_hz) * along) / RATE_HZ
-    return np.sin(2 * np.pi * turns)
+    chirps: Sound = np.sin(2 * np.pi * np.cumsum(start_hz + (stop_hz - start_hz) * along) / RATE_HZ)
+    return chirps
 
 
 def _chimes(dice: Dice) -> Sound:

@@ -40,11 +40,11 @@ def _cluster_law(dice: Dice) -> Sampler:
 def partial_discharge(dice: Dice, mains_hz: float) -> Emitter:
     """A cluster on each rising slope of the voltage, on up to three phases."""
     count = dice.scale(1, 36) if dice.chance(0.6) else dice.between(2, 30)
-    faltering = dice.hard_case(0.07)
+    faltering = dice.hard_case(0.1)
     if faltering:
         # Just above inception, many half cycles pass without a pulse.
-        count = dice.scale(0.5, 1.6)
-    level_db = dice.between(24, 52) if faltering else dice.between(11 - 8 * math.log10(count), 42)
+        count = dice.scale(0.4, 1.5)
+    level_db = dice.between(24, 56) if faltering else dice.between(11 - 8 * math.log10(count), 42)
     width_deg = dice.between(20, 80 if faltering else 115)
     heights, positions = _height_law(dice, dice.between(7, 32)), _cluster_law(dice)
     unequal = dice.chance(0.6)
@@ -57,12 +57,14 @@ def partial_discharge(dice: Dice, mains_hz: float) -> Emitter:
         ),
     ]
     phases = [(0.0, 1.0, 1.0)]
-    if dice.hard_case(0.28) and not faltering:
-        alike = dice.chance(0.25)
+    if dice.hard_case(0.33) and not faltering:
+        alike = dice.chance(0.4)
         for shift_deg in (120.0, 240.0)[: dice.pick({1: 1, 2: 4})]:
             share = 1.0 if alike or dice.chance(0.5) else dice.between(0.3, 1)
-            phases.append((shift_deg, share, dice.scale(0.8 if alike else 0.15, 1)))
-        width_deg = min(width_deg, dice.between(35, 75 if alike else 110))
+            phases.append((shift_deg, share, dice.scale(0.85 if alike else 0.15, 1)))
+        width_deg = min(width_deg, dice.between(30, 70 if alike else 110))
+        if alike:
+            halves[1] = (180.0, 1.0, dice.scale(0.8, 1))
     centre_deg = dice.between(25, 65)
     centres_deg, counts, gains = np.array(
         [

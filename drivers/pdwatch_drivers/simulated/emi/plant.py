@@ -91,9 +91,13 @@ def _ripple(dice: Dice, mains_hz: float) -> Modulation:
 
 
 def _wander(dice: Dice) -> Modulation:
-    knots = 10 ** (dice.rng.normal(0, dice.between(1.5, 6), 512) / 20)
-    knot_hz = dice.scale(10, 200)
-    return lambda times_s: np.interp(times_s * knot_hz % 511, np.arange(512), knots)
+    """A level that is never still and, unlike an arc's, never rests at the floor."""
+    knots, knot_hz = dice.rng.standard_normal(512), dice.scale(10, 250)
+    if dice.chance(0.5):
+        knots = 10 ** (knots * dice.between(1.5, 6) / 20)
+    else:
+        knots += dice.between(0, 2.5) * dice.chance(0.5)
+    return lambda times_s: np.abs(np.interp(times_s * knot_hz % 511, np.arange(512), knots))
 
 
 def _gate(dice: Dice, shortest_s: float) -> Modulation:
@@ -106,12 +110,12 @@ def _gate(dice: Dice, shortest_s: float) -> Modulation:
     return lambda times_s: levels[edges_s.searchsorted(times_s % edges_s[-1])]
 
 
-def _load(dice: Dice, mains_hz: float, shortest_burst_s: float) -> Modulation:
+def _load(dice: Dice, mains_hz: float | None, shortest_burst_s: float) -> Modulation:
     kind = dice.pick({"steady": 4, "swell": 2.5, "ripple": 1.2, "wander": 0.8, "gate": 2.6})
-    if kind == "steady":
-        return np.ones_like
-    if kind == "ripple":
+    if kind == "ripple" and mains_hz:
         return _ripple(dice, mains_hz)
+    if kind in ("steady", "ripple"):
+        return np.ones_like
     if kind == "gate":
         return _gate(dice, shortest_burst_s)
     return _swell(dice) if kind == "swell" else _wander(dice)
@@ -146,7 +150,8 @@ def _crackle(dice: Dice, mains_hz: float) -> Emitter:
     level_db = dice.between(7 if dense else 14, 36)
     rate_hz = dice.scale(900, 10e3) if dense else dice.scale(60, 900)
     spread_db = dice.between(0.5, 5 if dense else 4)
-    load = _load(dice, mains_hz, 0.012) if dense else np.ones_like
+    # Random pulses that swelled six times a cycle would be three-phase PD.
+    load = _load(dice, None, 0.012) if dense else np.ones_like
 
     def emit(ether: Ether) -> None:
         times_s = ether.arrivals(rate_hz)
@@ -157,7 +162,7 @@ def _crackle(dice: Dice, mains_hz: float) -> Emitter:
 
 def _rumble(dice: Dice, mains_hz: float) -> Emitter:
     """Noise whose level follows a machine's own rhythm."""
-    kind = dice.pick({"swell": 5, "ripple": 0.7, "wander": 2.5, "gate": 3})
+    kind = dice.pick({"swell": 5, "ripple": 0.7, "wander": 4, "gate": 3})
     level_db = dice.between(3, 32)
     load = {
         "swell": lambda: _swell(dice),
@@ -188,7 +193,7 @@ def _ticker(dice: Dice, mains_hz: float) -> Emitter:
 
 
 def process_noise(dice: Dice, mains_hz: float) -> Emitter:
-    return dice.pick({_drive: 4.2, _crackle: 2.2, _rumble: 2.6, _ticker: 1.6})(dice, mains_hz)
+    return dice.pick({_drive: 4.2, _crackle: 2.2, _rumble: 2.9, _ticker: 1.6})(dice, mains_hz)
 
 
 def clicks(dice: Dice, rate_hz: float) -> Emitter:

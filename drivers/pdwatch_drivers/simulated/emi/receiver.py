@@ -1,9 +1,9 @@
 """A simulated receiver as a source: a plain AM chain that plays a scenario."""
 
+import itertools
 import math
 import time
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ def _stages(settings: SimulationSettings) -> Iterator[tuple[Stage, float]]:
     """Each stage in turn, with the time at which it ends."""
     stages = (Stage(), *settings.scenario)
     ends_s = [*(stage.at_s for stage in settings.scenario), settings.repeat_s or math.inf]
-    for lap in count():
+    for lap in itertools.count():
         for stage, end_s in zip(stages, ends_s, strict=True):
             yield stage, lap * (settings.repeat_s or 0) + end_s
 
@@ -56,7 +56,9 @@ class SimulatedReceiver:
         self._blocks: Iterator[Block] | None = None
 
     def open(self) -> None:
-        self._blocks = self._stream()
+        stretches = play(self._settings)
+        # The first stretch may wait for the compiler, which must neither stall a reading nor count as time.
+        self._blocks = self._stream(itertools.chain([next(stretches)], stretches))
 
     def read(self) -> Block:
         if self._blocks is None:
@@ -66,15 +68,12 @@ class SimulatedReceiver:
     def close(self) -> None:
         self._blocks = None
 
-    def _stream(self) -> Iterator[Block]:
+    def _stream(self, stretches: Iterator[NDArray[np.float32]]) -> Iterator[Block]:
         """Blocks are stamped by sample count, so above real time they run ahead of the clock."""
         speed = self._settings.speed
-        pacer = Pacer(speed)
         block_frames = math.ceil(min(1.0, BLOCK_S * speed) * AUDIO_RATE_HZ)
-        start_s, done = 0.0, 0
-        for audio in play(self._settings):
-            # The first stretch may have waited for the compiler.
-            start_s = start_s or time.time()
+        pacer, start_s, done = Pacer(speed), time.time(), 0
+        for audio in stretches:
             for first in range(0, len(audio), block_frames):
                 samples = audio[first : first + block_frames, np.newaxis]
                 done += len(samples)
