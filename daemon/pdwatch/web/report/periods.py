@@ -141,10 +141,11 @@ def _relative(text: str, now: datetime) -> Span | None:
     text = {"today": "this day", "yesterday": "last day"}.get(text, text)
     if text == "now":
         return now, now
-    if (parts := re.fullmatch(r"(?:last |past )?(\d+) ?([a-z]+)(?: ago)?", text)) and parts[2] in _UNIT_OF:
+    if (parts := re.fullmatch(r"(?:last |past )?(\d+) ?([a-z]+)( ago)?", text)) and parts[2] in _UNIT_OF:
         unit = _UNIT_OF[parts[2]]
         # Hours are real hours, even across a change of the clocks.
-        return (now.astimezone(UTC) if unit == "hour" else now) - int(parts[1]) * _UNITS[unit], now
+        start = (now.astimezone(UTC) if unit == "hour" else now) - int(parts[1]) * _UNITS[unit]
+        return start, start if parts[3] else now
     if text == "last hour":
         return _relative("1h", now)
     if parts := re.fullmatch(r"(this|last) (day|week|month|quarter|year)", text):

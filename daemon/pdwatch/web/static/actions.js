@@ -11,7 +11,7 @@ const ORDERS = {
   shelve: { verb: "Shelve", done: "shelved", reason: true, timed: true, hint: "It comes back when the time is up, or sooner if it gets worse." },
   unshelve: { verb: "Unshelve", done: "unshelved" },
   accept: { verb: "Accept as baseline", done: "accepted", hint: "The present level becomes the one against which changes are judged." },
-  close: { verb: "Close", done: "closed", reason: true, hint: "For an alarm that cannot clear. If its condition still holds, it is raised again." },
+  close: { verb: "Close alarm", done: "closed", reason: true, hint: "For an alarm that cannot clear. If its condition still holds, it is raised again." },
   maintain: { verb: "Take out of service", done: "is out of service", reason: true, timed: true, hint: "Its alarms are recorded, and call nobody." },
   resume: { verb: "Return to service", done: "is back in service" },
 };
@@ -94,7 +94,7 @@ async function order(command, about) {
     timed && field("For", h("select", { name: "duration_s" }, lengths)),
     nameField(),
   ];
-  await ask(`${verb}: ${subject}`, verb, fields, async ({ note, by, duration_s: lengthS }) => {
+  await ask(`${subject}: ${verb.toLowerCase()}`, verb, fields, async ({ note, by, duration_s: lengthS }) => {
     const target = onSource ? { source: about.source } : { id: about.id };
     const { event } = await change("orders", { command, ...target, by: by.trim(), note: note || null, duration_s: Number(lengthS) || null });
     notify(`${subject} ${done}.${event.stored ? "" : " The journal is failing, so this is not stored yet."}`);

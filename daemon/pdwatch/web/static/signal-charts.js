@@ -72,6 +72,8 @@ export function lanes(label, bars, x, empty, readout, title) {
       labels.forEach((name, lane) => {
         Object.assign(pen, { fillStyle: colour("ink"), textAlign: "left" });
         pen.fillText(labelName(name), X(x.min) + 3, Y(lane) + 9);
+        pen.fillStyle = colour("line");
+        pen.fillRect(X(x.min), Y(lane + 1), X(x.max) - X(x.min), 1);
         pen.fillStyle = colour(`kind-${labelKind(name)}`);
         for (const [from, to, share] of bars.get(name)) {
           const [left, height] = [Math.floor(X(from)), share && Math.max(1, 15 * share)];

@@ -37,8 +37,9 @@ export function source(query) {
     const title = view.held ? "Held, not live" : `${isAudio ? "Waveform" : "Last pulse"}${age}`;
     const results = empty ? [] : signal.results;
     const endS = Math.max(signal?.now_s, (results.at(-1)?.time_s ?? 0) + WINDOW_S);
-    const min = Math.min(-20, (results[0]?.time_s ?? endS) - endS);
-    const x = { min: -5 * Math.round(-min / 5), max: 0, format: (value) => (value ? `${signed(value)} s` : "now") };
+    // The axis begins with the oldest result, since blank space would read as a time with no pulses.
+    const min = Math.min(-1, (results[0]?.time_s ?? endS) - endS);
+    const x = { min, max: 0, format: (value) => (value ? `${signed(+value.toFixed(1))} s` : "now") };
     const classes = timeline(results, (result) => [result.time_s - endS, result.time_s - endS + (isAudio ? WINDOW_S : 0)], x, empty);
     if (isAudio) {
       const phases = pattern(signal?.pattern ?? [], levelUnit("audio"), signal?.phase_reference, empty);

@@ -1,0 +1,206 @@
+"""The dashboard of one real service, over plain HTTP."""
+
+import io
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from urllib.parse import quote
+
+import numpy as np
+import psutil
+import pytest
+import soundfile
+
+from pdwatch.config import load_config
+from pdwatch.errors import PdwatchError
+from pdwatch.store.retention import sweep
+from pdwatch.store.teaching import find_piece, teach
+from pdwatch.web.plant import status
+from pdwatch.web.server import _listen
+from tests.service.harness import QUICK_RULES, Site, free_port, simulated_source
+from tests.support import json_lines, pdwatch, wait_for
+from tests.web.browser import fetch, wait_for_dashboard
+
+NAME = "g/1 <b>&"
+SCENARIO = '[{ labels = ["exciter"] }, { at_s = 4, labels = ["pd"] }]'
+TOML = QUICK_RULES + "[evidence]\nafter_s = 0\n" + simulated_source(NAME, SCENARIO, speed=2)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    port = free_port()
+    with Site(tmp_path_factory.mktemp("site"), TOML, web=f'listen = "127.0.0.1:{port}"') as site:
+        wait_for_dashboard(port)
+        site.web, site.alarm = port, site.wait_for_alarm(rule="discharge")
+        site.token = site.command("dashboard").stdout.strip().split("#token=")[1]
+        site.signed = {"Authorization": f"Bearer {site.token}"}
+        site.evidence = f"/api/evidence/{site.alarm['evidence']}"
+        wait_for(lambda: fetch(port, site.evidence)[0] == 200)
+        yield site
+
+
+@pytest.fixture
+def copy(site, tmp_path):
+    """A state folder of its own, with the alarm's evidence."""
+    subprocess.run(["cp", "-r", site.state_dir / "evidence", tmp_path], check=True)
+    return tmp_path
+
+
+def test_other_names_and_sites_are_refused(site):
+    assert fetch(site.web, "/api/plant", Host="localhost:9")[0] == 200
+    for headers in {"Host": "evil.example"}, {"Origin": "http://evil.example"}, {"Origin": "null"}:
+        assert fetch(site.web, "/api/plant", **headers)[0] == 403
+        assert fetch(site.web, "/api/session", {}, **headers, **site.signed)[0] == 403
+    assert fetch(site.web, f"{site.evidence}/audible", **{"Sec-Fetch-Site": "cross-site"})[0] == 403
+
+
+def test_a_change_needs_the_token(site):
+    order = {"command": "shelve", "id": site.alarm["id"], "note": "test", "duration_s": 60, "by": "me"}
+    for headers in {}, {"Authorization": "Bearer "}, {"Authorization": "Bearer é"}:
+        assert fetch(site.web, "/api/orders", order, **headers)[0] == 401
+        assert fetch(site.web, site.evidence, {"label": "pd", "heard_as": None}, **headers)[0] == 401
+    assert site.wait_for_alarm(rule="discharge")["state"] == "unacknowledged"
+    assert fetch(site.web, "/api/orders", {**order, "note": "x" * 20_000}, **site.signed)[0] == 413
+    assert fetch(site.web, "/api/orders", {**order, "id": "x"}, **site.signed)[0] == 400
+    assert fetch(site.web, "/api/orders", order, **site.signed)[0] == 200
+    assert site.wait_for_alarm(state="shelved")["by"].startswith("me (")
+    assert site.token not in site.log
+    assert (site.state_dir / "dashboard.token").stat().st_mode & 0o027 == 0
+
+
+def test_evidence_plays_aloud_and_downloads_exactly(site):
+    stored = site.state_dir / "evidence" / site.alarm["evidence"] / "signal.wav"
+    assert fetch(site.web, f"{site.evidence}/signal")[1] == stored.read_bytes()
+    heard, _ = soundfile.read(io.BytesIO(fetch(site.web, f"{site.evidence}/audible")[1]))
+    original, _ = soundfile.read(stored)
+    assert np.abs(heard).max() > 0.5 > np.abs(original).max()
+    assert np.corrcoef(heard, original)[0, 1] > 0.99
+    assert fetch(site.web, f"/api/live?source={quote(NAME)}")[1]["samples"]
+
+
+def test_evidence_stays_in_its_folder(site, copy):
+    (site.state_dir / "evidence" / "7-7").symlink_to(copy / "evidence" / site.alarm["evidence"])
+    for name in "7-7", "..", "%2e%2e", "..%2fdashboard.token", "1-1%00":
+        assert fetch(site.web, f"/api/evidence/{name}/signal")[0] == 404
+    (site.state_dir / "evidence" / "7-7").unlink()
+    assert fetch(site.web, "/static/../credential.py")[0] == 404
+    assert "is not on disk" in fetch(site.web, "/api/evidence/1-1")[1]["error"]
+
+
+@pytest.mark.parametrize("label", ["../pd", "", ".x", "a/b", "x" * 41])
+def test_a_label_is_no_path(site, copy, label):
+    with pytest.raises(PdwatchError, match="a label has"):
+        teach(copy, site.alarm["evidence"], label, None, "me", None)
+
+
+def test_a_new_label_moves_the_recording_and_outlasts_retention(site, copy):
+    name = site.alarm["evidence"]
+    piece = find_piece(copy, name)
+    suspect = [each["label"] == site.alarm["label"] for each in piece.facts["results"]]
+    wanted = piece.rows()[0][suspect]
+    assert 0 < len(wanted) < len(suspect)
+    teach(copy, name, "arcing", site.alarm["label"], "one", None)
+    sweep(copy, 1, (), lambda: False)
+    assert not list((copy / "evidence").iterdir())
+    record = teach(copy, name, "Micro Sparking", None, "other", "listened again")
+    folder = copy / "teaching" / "simulated" / "audio"
+    assert list(folder.rglob("*")) == [folder / "micro_sparking", folder / "micro_sparking" / f"{name}.wav"]
+    assert np.array_equal(find_piece(copy, name).rows()[0], wanted)
+    assert [(each["by"], each["label"]) for each in record["lessons"]] == [
+        ("one", "arcing"),
+        ("other", "micro_sparking"),
+    ]
+
+
+def test_the_pages_commands_teach_the_service_and_go_back(site):
+    lesson = {"label": "slot discharge", "heard_as": site.alarm["label"]}
+    assert fetch(site.web, site.evidence, lesson, **site.signed)[0] == 200
+    (taught,) = fetch(site.web, "/api/teaching")[1]["sets"]
+
+    def run(step, *more):
+        words = shlex.split(taught["commands"][step])[1:]
+        return pdwatch(*(site.config if word == "CONFIG" else word for word in words), *more)
+
+    shipped = site.wait_for_health()["model"]
+    run("train")
+    new, running = json_lines(run("evaluate", "--json").stdout)
+    assert new["accuracy"] > 0.9 > running["accuracy"]
+    run("switch")
+    site.write(f'{TOML}model = "{taught["model"]}"\n')
+    site.process.send_signal(signal.SIGHUP)
+    site.wait_for_health(model=new["model"], label="slot discharge")
+    run("rollback")
+    site.process.send_signal(signal.SIGHUP)
+    site.wait_for_health(model=shipped)
+
+
+def test_an_exposed_dashboard_shows_nothing_to_strangers(site, tmp_path):
+    port, config = free_port(), tmp_path / "exposed.toml"
+    config.write_text(
+        f'[feed]\npublish = "{site.address}"\n[web]\nlisten = "127.0.0.1:{port}"\nhosts = ["PD.example"]'
+    )
+    script = (
+        "import pathlib, sys; from pdwatch.config import load_config; from pdwatch.web.server import serve;"
+        "assert not {'numba', 'onnxruntime', 'matplotlib'} & set(sys.modules);"
+        "serve(load_config(pathlib.Path(sys.argv[1])), lambda: None)"
+    )
+    with psutil.Popen([sys.executable, "-c", script, config]) as server:
+        try:
+            wait_for_dashboard(port)
+            for path in "/", "/static/main.js", "/api/plant", "/api/reports/alarms.csv", site.evidence:
+                assert fetch(port, path)[0] == 401
+            token = pdwatch("dashboard", "-c", config).stdout.strip().split("#token=")[1]
+            cookie = fetch(port, "/api/session", {}, Authorization=f"Bearer {token}")[2]["Set-Cookie"]
+            assert token not in cookie
+            viewer = {"Cookie": cookie.split(";")[0], "Host": "pd.example"}
+            assert fetch(port, "/api/plant", **viewer)[0] == 200
+            assert fetch(port, "/api/orders", {"command": "acknowledge", "id": 1}, **viewer)[0] == 401
+            pdwatch("dashboard", "-c", config, "--renew")
+            assert fetch(port, "/api/plant", **viewer)[0] == 401
+            with socket.create_connection(("127.0.0.1", port)) as stalled:
+                stalled.sendall(b"GET / HTT")
+                server.terminate()
+                assert server.wait(10) == 0
+        finally:
+            if server.poll() is None:
+                server.kill()
+
+
+@pytest.mark.parametrize(("listen", "exposed"), [("[::1]:1", False), ("0.0.0.0:1", True), ("pc:1", True)])
+def test_any_address_but_loopback_is_exposed(tmp_path, listen, exposed):
+    (tmp_path / "c.toml").write_text(f'[web]\nlisten = "{listen}"')
+    assert load_config(tmp_path / "c.toml").web.exposed == exposed
+
+
+def test_a_taken_port_is_named(site):
+    with pytest.raises(PdwatchError, match=f"127.0.0.1:{site.web}: Address already in use"):
+        _listen(load_config(site.config).web.address)
+
+
+@pytest.mark.parametrize(
+    ("state", "causes", "alarm", "text", "blind"),
+    [
+        ("function_check", ["simulated"], None, "No alarm", False),
+        ("failure", ["flat_input"], None, "Blind", True),
+        ("out_of_specification", ["clipping"], None, "Degraded", False),
+        ("failure", ["no_samples"], {}, "Arcing alarm, high priority", True),
+        ("normal", [], {"state": "shelved"}, "Alarm shelved", False),
+        ("normal", [], {"state": "returned", "active": False}, "Recovered, unacknowledged", False),
+        ("function_check", ["maintenance"], {"rule": "maintenance"}, "Out of service", False),
+    ],
+)
+def test_a_sources_status(state, causes, alarm, text, blind):
+    source = {"source": "g", "simulated": False}
+    arcing = {
+        "rule": "arcing",
+        "label": "arcing",
+        "priority": "high",
+        "state": "acknowledged",
+        "active": True,
+    }
+    found = status(
+        {**source, "state": state, "causes": causes}, [] if alarm is None else [source | arcing | alarm]
+    )
+    assert (found["text"], found["blind"]) == (text, blind)
