@@ -1,10 +1,11 @@
 """What phase tracking and the quasi-peak reading add to a window, and how well phase is held."""
 
 import numpy as np
+import soxr
 
 from pdwatch.pipeline.audio import AudioAnalyser, classify_windows
 from pdwatch.pipeline.fitting import Models
-from pdwatch.pipeline.follower import Reference
+from pdwatch.pipeline.phase.reference import Reference
 from pdwatch.pipeline.windows import Windower
 from pdwatch_drivers.source import Block
 from tests.benchmarks.timing import print_table, seconds_per_call
@@ -17,13 +18,15 @@ PLANTS = {
     "exciter": {"exciter": 30},
     "PD under an exciter": {"exciter": 30, "pd": 24},
 }
+FOR_AN_HOUR = ("PD, 16 dB", "exciter")
 
 
-def cost_row(model, name, levels_db):
-    """A window a block, as in the service. Each pass plays the same whole cycles of the mains."""
+def cost_row(model, name, levels_db, rate_hz=24_000, blocks_a_window=1):
+    """Each pass plays the same whole cycles of the mains."""
     steady = Mains(np.arange(400) / 50, card_ppm=0)
     audio = np.concatenate([block.samples for block in play(steady, levels_db, 4)][1:])
-    blocks = [Block(part, 24_000) for part in np.split(audio, 18)]
+    audio = soxr.resample(audio, 24_000, rate_hz)
+    blocks = [Block(part, rate_hz) for part in np.split(audio, 18 * blocks_a_window)]
     windower, tracked, referenced = (
         Windower(),
         AudioAnalyser(model),
@@ -53,7 +56,13 @@ def main():
     print_table(
         "Mains phase and quasi-peak, in µs a window",
         ["Signal", "Window alone", "Added, tracking", "Added, with a reference"],
-        [cost_row(model, name, levels_db) for name, levels_db in {"noise": {}, **PLANTS}.items()],
+        [
+            *(cost_row(model, name, levels_db) for name, levels_db in {"noise": {}, **PLANTS}.items()),
+            *(
+                cost_row(model, f"PD in a sound card's blocks, {hz} Hz", {"pd": 30}, hz, 4)
+                for hz in (24_000, 48_000)
+            ),
+        ],
     )
     recording = SHARED_DATA / "mains" / "030.wav"
     mains = Mains.recorded(recording) if recording.exists() else Mains.wandering(600)
@@ -67,7 +76,7 @@ def main():
                 worst_deg(model, blocks, mains, Reference(1)),
                 worst_deg(model, blocks, mains),
                 worst_deg(model, dwelling(blocks, 10, 20), mains),
-                worst_deg(model, play(hour, levels_db, 3600), hour),
+                worst_deg(model, play(hour, levels_db, 3600), hour) if name in FOR_AN_HOUR else "not run",
             ]
         )
     print_table(

@@ -6,8 +6,8 @@ import soundfile
 import soxr
 
 from pdwatch.pipeline.audio import AudioAnalyser
-from pdwatch.pipeline.follower import Reference
 from pdwatch.pipeline.pattern import count_pulses
+from pdwatch.pipeline.phase.reference import Reference
 from pdwatch_drivers.source import Block
 from tests.receiver.drift import Mains, analyse, dwelling, phase_errors_deg, play
 from tests.support import json_lines, pdwatch
@@ -73,6 +73,17 @@ def test_a_reference_at_another_rate_places_a_pulse_at_its_angle(model, mains_hz
     results = [result for part in np.array_split(both, 31) for result in analyser.feed(Block(part, 44_100))]
     pulses = np.concatenate([result.pulses for result in results])
     assert pulses[pulses[:, 1] > 0.1, 0] == pytest.approx(70, abs=1)
+
+
+def test_a_reference_stays_in_step_across_gaps_and_changes_of_rate(model):
+    mains, blocks = Mains.wandering(8), []
+    for block, rate_hz in zip(play(mains, {"pd": 28}, 8), [24_000, 48_000, 44_100, 8_000] * 2, strict=True):
+        samples = soxr.resample(block.samples, 24_000, rate_hz)
+        blocks.append(Block(samples[: rate_hz // 20], rate_hz, block.time_s - 0.95, gap=True))
+        blocks.append(Block(samples[rate_hz // 10 :], rate_hz, block.time_s, gap=True))
+    results = analyse(model, blocks, Reference(1))
+    assert len(results) >= 35 and set(references(results)) == {"absolute"}
+    assert np.abs(phase_errors_deg(results, mains)).max() < 1
 
 
 @pytest.mark.parametrize("lead_off", [lambda x: 0 * x, lambda x: 1e-3 * x, lambda x: np.nan * x])

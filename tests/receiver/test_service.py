@@ -1,5 +1,6 @@
 """As a user goes about it: simulate, survey, paste the plan, run."""
 
+import json
 import os
 import sqlite3
 from contextlib import closing
@@ -62,15 +63,24 @@ def test_a_survey_names_all_three_and_its_plan_raises_one_alarm_at_the_pd(tmp_pa
         patterns = database.execute("SELECT DISTINCT series, phase_reference FROM patterns").fetchall()
     assert [reference for _, reference in patterns] == ["relative"] * 2
 
+    evidence = json.loads((site.state_dir / "evidence" / alarm["evidence"] / "evidence.json").read_bytes())
+    assert (evidence["tuning"]["frequency_hz"], evidence["phase_reference"]) == (pd_hz, "relative")
+    assert len(evidence["pattern"]) > 50
+
     against = "--against", tmp_path / "first" / "spectrum.csv", "--out", tmp_path / "second"
     shown = pdwatch("survey", "--config", site.config, *against).stdout
     assert "dB since the earlier survey" in shown and "plan = [" in shown
 
 
-def test_an_unplugged_receiver_changes_health_and_is_set_up_again(tmp_path, simulator):
+def test_a_turned_knob_and_an_unplugged_port_change_health_and_are_recovered_from(tmp_path, simulator):
     simulator._speed = 1
     with Site(tmp_path, receiver(simulator.port, "plan = [{ frequency_hz = 3e6 }]")) as site:
         site.wait_for_health(label="random_noise")
+        with Subscriber(site.address, "health") as feed:
+            feed.receive()
+            simulator.inject(Fault.KNOB)
+            assert any("front panel" in (each["reason"] or "") for each in islice(feed, 30))
+        wait_for(lambda: simulator.panel.frequency_hz == 3e6)
         simulator.inject(Fault.UNPLUG)
         health = site.wait_for_health("no_samples", state="failure")
         assert f"receiver on {simulator.port}" in health["reason"] and health["label"] is None

@@ -109,6 +109,8 @@ def survey(
         _show(found, folder)
     if failure:
         raise PdwatchError(f"the survey is incomplete: {failure}")
+    if any(peak["quality"] == "silent" for peak in found["peaks"]):
+        raise PdwatchError("the audio was flat, so peaks went unnamed: check its cable, channel and volume")
 
 
 def _given(**options: Any) -> dict[str, Any]:

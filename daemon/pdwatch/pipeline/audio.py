@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from pdwatch.features.window import WINDOW_SAMPLES
 from pdwatch.models.file import Model
-from pdwatch.pipeline.follower import Follower, Reference
+from pdwatch.pipeline.follower import Follower
+from pdwatch.pipeline.phase.reference import Reference, ReferenceChannel
 from pdwatch.pipeline.result import Result
 from pdwatch.pipeline.windows import Windower, Windows
 from pdwatch_drivers.source import Block, Tuning
@@ -63,14 +64,15 @@ class AudioAnalyser:
         self, model: Model, hop: int = WINDOW_SAMPLES, column: int = 0, reference: Reference | None = None
     ) -> None:
         self.model = model
-        self._hop, self._reference = hop, reference
+        self._hop = hop
         self._windower = Windower(hop, column)
-        self._reference_windower = Windower(hop, reference.column) if reference else None
+        self._reference = ReferenceChannel(reference, hop) if reference else None
         self._followers: dict[Tuning | None, Follower] = {}
 
     def feed(self, block: Block) -> list[Result]:
-        references = self._reference_windower.push(block) if self._reference_windower else []
-        results = self._analyse(self._windower.push(block), references)
+        if self._reference:
+            self._reference.push(block)
+        results = self._analyse(self._windower.push(block))
         if block.level_dbuv is not None:
             for result in results:
                 if result.tuning == block.tuning:
@@ -79,19 +81,16 @@ class AudioAnalyser:
 
     def end(self) -> list[Result]:
         """The audio stops here. It may start again."""
-        references = self._reference_windower.end() if self._reference_windower else []
-        return self._analyse(self._windower.end(), references)
+        return self._analyse(self._windower.end())
 
-    def _analyse(self, batches: list[Windows], references: list[Windows]) -> list[Result]:
-        """Both channels are cut at the same samples, so their batches pair up."""
-        analysed = []
-        for number, windows in enumerate(batches):
+    def _analyse(self, batches: list[Windows]) -> list[Result]:
+        analysed, reference = [], self._reference
+        for windows in batches:
             results, heights = _classify(self.model, windows)
             follower = self._follower(windows.tuning)
             for row, result in enumerate(results):
-                follower.annotate(
-                    result, heights.get(row), references[number].samples[row] if references else None
-                )
+                cycle = reference.cycle(windows.offsets_s[row], result.continues) if reference else None
+                follower.annotate(result, heights.get(row), cycle)
             analysed += results
         return analysed
 
@@ -100,6 +99,5 @@ class AudioAnalyser:
         if follower is None:
             if len(self._followers) >= _MAX_TUNINGS:
                 del self._followers[next(iter(self._followers))]
-            shift_deg = self._reference.shift_deg if self._reference else 0.0
-            follower = self._followers[tuning] = Follower(self._hop, shift_deg)
+            follower = self._followers[tuning] = Follower(self._hop)
         return follower

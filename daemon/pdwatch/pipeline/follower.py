@@ -1,14 +1,13 @@
 """What is known of a window only from those before it: its mains phase and its quasi-peak reading."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.pipeline.phase.cycle import Cycle, list_pulses
-from pdwatch.pipeline.phase.reference import fit_reference
+from pdwatch.pipeline.phase.reference import fit_sine
 from pdwatch.pipeline.phase.tracker import PhaseTracker
 from pdwatch.pipeline.result import Result
 from pdwatch_drivers.quasi_peak import BAND_B, QuasiPeak
@@ -17,26 +16,19 @@ _METER_SETTLES_SAMPLES = RATE_HZ
 Samples = NDArray[np.float32]
 
 
-class Reference(NamedTuple):
-    """The mains voltage, on another channel of the same blocks."""
-
-    column: int
-    shift_deg: float = 0.0
-
-
 class Follower:
     """Of one source at one tuning."""
 
-    def __init__(self, hop: int = WINDOW_SAMPLES, shift_deg: float = 0.0) -> None:
-        self._hop, self._shift_turns = hop, shift_deg / 360
+    def __init__(self, hop: int = WINDOW_SAMPLES) -> None:
+        self._hop = hop
         self._tracker = PhaseTracker()
         self._detector = QuasiPeak(BAND_B, RATE_HZ)
         self._detected = 0
         self._last_s = 0.0
         self._untracked_s = 0.0
 
-    def annotate(self, result: Result, heights: Samples | None, reference: Samples | None) -> None:
-        """Takes every window in turn. `heights` is None where the window could not be judged."""
+    def annotate(self, result: Result, heights: Samples | None, cycle: Cycle | None) -> None:
+        """Takes every window in turn: `heights` if it was judged, and `cycle` if a reference gives it."""
         measures = result.measures
         measures["quasi_peak_relative_db"] = measures["phase_deg"] = measures["phase_reference"] = None
         time_s = result.time_s or result.offset_s or 0.0
@@ -49,13 +41,9 @@ class Follower:
             return
         measures["quasi_peak_relative_db"] = self._quasi_peak_db(result)
         pulses = list_pulses(heights)
-        if reference is not None and (cycle := fit_reference(reference)):
-            cycle, kind = Cycle(cycle.turns + self._shift_turns, cycle.frequency_hz), "absolute"
-        else:
-            cycle, kind = (
-                self._tracker.follow(pulses, result.measure("mains_hz"), self._untracked_s),
-                "relative",
-            )
+        kind = "absolute" if cycle else "relative"
+        if cycle is None:
+            cycle = self._tracker.follow(pulses, result.measure("mains_hz"), self._untracked_s)
             self._untracked_s = 0.0
         if cycle:
             measures["phase_deg"], measures["phase_reference"] = 360 * (cycle.turns % 1), kind
@@ -79,4 +67,4 @@ def warm_up_phase() -> None:
     for _ in range(2):
         tracker.follow(pulses, 50.0, 0.2)
     Cycle(0.0, 50.0).place(pulses)
-    fit_reference(heights)
+    fit_sine(heights, RATE_HZ)

@@ -18,7 +18,7 @@ from pdwatch.config.sources import (
 from pdwatch.errors import UsageError
 from pdwatch.features.window import WINDOW_SAMPLES
 from pdwatch.labels import Signal
-from pdwatch.pipeline.follower import Reference
+from pdwatch.pipeline.phase.reference import Reference
 from pdwatch.store.surveys import latest_survey_time_s
 from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.recordings import Recording, find_recordings

@@ -39,16 +39,14 @@ class Eb200(Control):
         return int(port)
 
     def _greet(self) -> str:
-        identity = self._ask("*IDN?")
-        # A reply that was owed to an earlier connection may have come first.
-        for _ in range(2):
+        # A reply that was owed to an earlier connection may come first.
+        for _ in range(3):
+            identity = self._ask("*IDN?")
+            self._line.drain()
             if identity.count(",") >= 2:
                 break
-            self._line.drain()
-            identity = self._ask("*IDN?")
         else:
             raise self._line.garbled(identity)
-        self._line.drain()
         # Otherwise a level may come as two binary bytes.
         self._send("FORM:DATA ASC")
         self._errors()

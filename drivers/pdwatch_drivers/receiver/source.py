@@ -7,7 +7,7 @@ from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.receiver.control import Refused
 from pdwatch_drivers.receiver.listener import Listener
 from pdwatch_drivers.receiver.settings import ReceiverSettings, SurveySchedule
-from pdwatch_drivers.receiver.sweep import Surveyed, Sweep
+from pdwatch_drivers.receiver.sweep import NoLevel, Surveyed, Sweep
 from pdwatch_drivers.source import Idle, Reading
 
 _PROGRESS_EVERY_S = 0.5
@@ -73,7 +73,7 @@ class TunedReceiver:
                     yield Idle(activity=sweep.activity)
                 if step_s and max(spent_s, now_s - started_s) >= schedule.slice_s:
                     return
-        except Refused as refusal:
+        except (Refused, NoLevel) as refusal:
             self._sweep = None
             self.problems.append(f"the survey was given up until the next is due: {refusal}")
             yield Idle(activity=f"the survey was given up: {refusal}")

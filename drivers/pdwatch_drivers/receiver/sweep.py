@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pdwatch_drivers.errors import SourceError
-from pdwatch_drivers.quasi_peak import BAND_B, QuasiPeak
 from pdwatch_drivers.receiver.peaks import Peak, find_peaks
 from pdwatch_drivers.receiver.settings import ReceiverSettings, Setting, Stop, SweepSettings
 from pdwatch_drivers.source import Block, Idle
 
 if TYPE_CHECKING:
     from pdwatch_drivers.receiver.listener import Listener
+
+
+class NoLevel(SourceError):
+    """The receiver answers, and there is nothing to measure."""
 
 
 @dataclass
@@ -74,15 +77,18 @@ class Sweep:
     def _level_db(self, blocks: list[Block], point: Setting) -> float:
         if self.calibrated:
             return math.nan if blocks[-1].level_dbuv is None else blocks[-1].level_dbuv
+        # Here, since numba would slow every restart of the driver.
+        from pdwatch_drivers.quasi_peak import BAND_B, QuasiPeak
+
         audio = np.concatenate([block.samples[:, self.column] for block in blocks])
         if not np.ptp(audio) > 0:
-            raise SourceError(f"the audio is flat at {point.frequency_hz:.0f} Hz: check its cable and volume")
+            raise NoLevel(f"the audio is flat at {point.frequency_hz:.0f} Hz: check its cable and volume")
         return 20 * math.log10(QuasiPeak(BAND_B, blocks[0].rate_hz).read_audio(audio))
 
     def _choose_peaks(self) -> list[Peak]:
         levels_db = np.array(self.levels_db)
         if np.isnan(levels_db).all():
-            raise SourceError("the receiver's meter gave no level at any frequency")
+            raise NoLevel("the receiver's meter gave no level at any frequency")
         peaks = []
         # The level jumps where the bandwidth changes.
         for _, run in groupby(range(len(levels_db)), lambda point: self.points[point].bandwidth_hz):

@@ -35,7 +35,7 @@ _YOUTH_WINDOWS = 10
 _LEAST_PULSES = 2
 _DOUBTS_TO_FORGET = 18
 # The log odds against a jump of phase: within a stretch, as at the join of two files, and after a break.
-_JUMP_COST, _JUMP_COST_AFTER_BREAK, _NO_JUMP = 10.0, 2.0, 1e9
+_JUMP_COST, _JUMP_COST_AFTER_BREAK, _NO_JUMP = 10.0, 5.0, 1e9
 _MIDDLE_S = WINDOW_SAMPLES / 2 / RATE_HZ
 
 Pattern = NDArray[np.float32]

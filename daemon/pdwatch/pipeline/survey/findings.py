@@ -27,6 +27,7 @@ def describe_sweep(sweep: Sweep, model: Model, source: str) -> Survey:
         results = _classify(clip, sweep.column, model)
         label, share = _name(results, model)
         faulty = model.manifest.rules.get(label or "") in ("discharge", "arcing")
+        locked = 2 * sum(result.measure("mains_hz") is not None for result in results) > len(results)
         # The top of a band with no peak in it was listened to only in case a source fills that band.
         if peak.prominence_db < sweep.settings.prominence_db and label == "random_noise":
             continue
@@ -40,7 +41,7 @@ def describe_sweep(sweep: Sweep, model: Model, source: str) -> Survey:
                 "share": share,
                 "quality": qualities.most_common(1)[0][0] if qualities else None,
                 # A steady carrier sounds like noise, and only its narrowness gives it away.
-                "broadcast": label == "data_modulation" or (peak.narrow and not faulty),
+                "broadcast": label == "data_modulation" or (peak.narrow and not (faulty or locked)),
             }
         )
     return {
