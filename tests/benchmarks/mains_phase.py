@@ -38,7 +38,7 @@ def cost_row(model, name, levels_db, rate_hz=24_000, blocks_a_window=1):
         lambda: [referenced.feed(block) for block in blocks],
     ]
     plain_s, *others_s = (
-        np.min([[seconds_per_call(call, 0.1) for call in calls] for _ in range(8)], axis=0) / 18
+        np.min([[seconds_per_call(call, 0.02) for call in calls] for _ in range(40)], axis=0) / 18
     )
     return [
         name,
