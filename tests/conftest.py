@@ -1,10 +1,23 @@
 import os
 import subprocess
+import sys
 from functools import cache
 
 import pytest
 
-from tests.support import SHARED_DATA
+from tests.support import ROOT, SHARED_DATA
+
+WARM_UP = """
+from pdwatch.pipeline.fitting import Models
+from pdwatch.service.analysis import warm_up
+warm_up(Models().for_signal("{}"))
+"""
+SIMULATE = """
+from pdwatch.labels import RULES
+from tests.signals import audio
+audio(1, *RULES["audio"])
+"""
+WARM_UPS = WARM_UP.format("audio"), WARM_UP.format("captures") + SIMULATE
 
 
 @cache
@@ -14,6 +27,13 @@ def installed(package):
     except FileNotFoundError:
         return False
     return "ok installed" in query.stdout
+
+
+def pytest_sessionstart(session):
+    """Compile the kernels once, before parallel workers each do it while a service's deadlines run."""
+    if session.config.getoption("numprocesses", None) and not hasattr(session.config, "workerinput"):
+        for process in [subprocess.Popen([sys.executable, "-c", code], cwd=ROOT) for code in WARM_UPS]:
+            process.wait()
 
 
 def pytest_runtest_setup(item):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
@@ -46,6 +46,11 @@ def find_recordings(paths: Iterable[Path]) -> Found:
         else:
             found.problems.append(f"{path}: no such file or folder")
     return found
+
+
+def strays_note(strays: Sequence[Path]) -> str:
+    more = f" and {len(strays) - 3} more" if len(strays) > 3 else ""
+    return f"passed over, as not recordings: {', '.join(map(str, strays[:3]))}{more}"
 
 
 def _walk(folder: Path, found: Found, seen: set[Path]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,6 +34,10 @@ class Replay:
     """Unix time of the first sample. None is the moment of opening."""
     signal: str = "audio"
     """`audio` or `captures`. One source is never both."""
+    named: Collection[Path] = ()
+    """The files that the user named. The others were found in folders, and may be mere notes."""
+    strays: list[Path] = field(default_factory=list)
+    """Those that were."""
     problems: list[str] = field(default_factory=list, init=False)
     """A file that fails is noted here, and the next one is played. The reader empties the list."""
     _readings: Generator[Reading, None, None] | None = field(default=None, init=False)
@@ -72,11 +76,12 @@ class Replay:
                             broken = False
                         if recording.channel_advice:
                             self.problems.append(recording.channel_advice)
-                except NotAWaveform:
-                    continue  # notes kept beside the recordings
                 except SourceError as error:
-                    self.problems.append(str(error))
-                    broken = True
+                    if not isinstance(error, NotAWaveform) or path in self.named:
+                        self.problems.append(str(error))
+                        broken = True
+                    elif path not in self.strays:
+                        self.strays.append(path)
             if not self.loop:
                 return
             if self._time_s == lap_start_s:

@@ -256,6 +256,8 @@ def test_replay_is_deterministic_follows_settings_and_touches_nothing(tmp_path):
         ("pd", True)
     ]
     assert not site.state_dir.exists()
+    (notes := tmp_path / "notes.csv").write_text("who,what\nAnn,checked the cable\n")
+    assert "notes.csv" in site.command("replay", tmp_path / "in" / "2.wav", notes, expect=1).stderr
     with_model = Site(tmp_path / "other", simulated_source(extra='model = "absent.pdmodel"'))
     assert "absent.pdmodel" in with_model.command("replay", tmp_path / "in", expect=1).stderr
 

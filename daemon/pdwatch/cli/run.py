@@ -147,6 +147,7 @@ def replay(
     from pdwatch.service.lifecycle import serve
     from pdwatch.service.rehearsal import rehearse
     from pdwatch.service.wiring import wire_replay
+    from pdwatch_drivers.recordings import strays_note
     from pdwatch_drivers.replay import Replay
 
     settings = load_config(config) if config else Config()
@@ -181,6 +182,8 @@ def replay(
     finally:
         for problem in wiring.driver.problems:
             complain(problem)
+        if wiring.driver.strays:
+            complain(strays_note(wiring.driver.strays))
     if not monitor.labels:
         raise PdwatchError("the recordings are shorter than one window, so nothing was heard")
     if not as_json:

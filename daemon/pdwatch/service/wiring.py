@@ -196,6 +196,8 @@ def wire_replay(source: ReplaySource, start_s: float | None = None) -> Wiring:
             capture_rate_hz=source.capture_rate_hz,
             start_s=start_s,
             signal=signal,
+            named=source.files,
+            strays=found.strays,
         )
         # A recording delivers its reference straight after its audio.
         reference = Reference(1, source.reference_shift_deg) if source.reference_channel else None

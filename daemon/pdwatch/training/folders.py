@@ -12,12 +12,11 @@ from pdwatch.labels import RULES, UNKNOWN, Signal
 from pdwatch.training.naming import class_names, plain_rule, spelling_key
 from pdwatch.training.progress import Progress
 from pdwatch_drivers.errors import SourceError
-from pdwatch_drivers.recordings import Recording, find_recordings
+from pdwatch_drivers.recordings import Recording, find_recordings, strays_note
 from pdwatch_drivers.waveforms.files import NotAWaveform
 
 LAYOUT = "put each class's recordings in a folder named after it, as in DIR/pd/monday.wav"
 RATE_TOLERANCE = 1e-3
-NAMED_STRAYS = 5
 MAX_CLASSES = 64
 
 
@@ -90,8 +89,7 @@ def survey(root: Path, rate_hz: float | None, channel: int | None, progress: Pro
     for problem in problems:
         progress.note(f"left out {problem}")
     if strays:
-        more = f" and {len(strays) - NAMED_STRAYS} more" if len(strays) > NAMED_STRAYS else ""
-        progress.note(f"passed over, as not recordings: {', '.join(map(str, strays[:NAMED_STRAYS]))}{more}")
+        progress.note(strays_note(strays))
 
     (signal,) = by_signal
     labels = class_names((places[path][0] for path in opened), RULES[signal])
