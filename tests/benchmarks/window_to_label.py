@@ -1,5 +1,7 @@
 """Window in, label out, one a call: the default model against the paper's method from public packages."""
 
+import time
+import timeit
 from functools import partial
 
 import numpy as np
@@ -37,7 +39,14 @@ def main():
         for label in CLASSES:
             windows = wide_windows(label, WINDOWS)[:, np.newaxis]
             features = [model.extractor(window).features for window in windows]
-            peer_s, own_s = mean_s(theirs, windows, 0.4), mean_s(ours, windows, 0.15)
+            # In processor time: a busy machine interrupts a call this long, which would flatter us.
+            peer_s = np.mean(
+                [
+                    min(timeit.repeat(partial(theirs, one), timer=time.process_time, repeat=8, number=1))
+                    for one in windows
+                ]
+            )
+            own_s = mean_s(ours, windows, 0.15)
             graph_s = mean_s(model.classifier.classify, features, 0.05)
             times = f"{1e3 * peer_s:.1f} ms", f"{1e6 * own_s:.0f} µs", f"{1e6 * graph_s:.0f} µs"
             rows.append([f"`{label}`", *times, f"{peer_s / own_s:.0f}×"])

@@ -21,14 +21,17 @@ from pdwatch.training.recipes import Examples
 from pdwatch.training.scores import score
 
 CLASSES = tuple(RULES["audio"])
+HARMLESS = [k for k, label in enumerate(CLASSES) if RULES["audio"][label] == "harmless"]
 MEMBERS = 3
-LAYERS = (160, 80)
-PLAN = ((2e-3, 6), (6e-4, 4), (2e-4, 2), (4e-5, 2))
-WEIGHT_DECAY = 0.05
+LAYERS = (256, 128, 64)
+PLAN = ((1.5e-3, 10), (5e-4, 6), (1.5e-4, 3), (3e-5, 2))
+WEIGHT_DECAY = 0.025
 SKETCH_LAYERS = (96, 32, 96)
 SKETCH_PLAN = ((2e-3, 4), (3e-4, 2))
 SKETCH_QUANTILE = 0.999
-"""Of known windows, this share is redrawn well enough to count as familiar."""
+"""Of harmless windows, this share is redrawn well enough to count as familiar."""
+DISCHARGE_SKETCH_QUANTILE = 0.995
+"""The same for discharges. Their limit is the tighter, since a stranger taken for one raises an alarm."""
 HELD_OUT = 0.05
 MIN_CONFIDENCE = 0.3
 MAX_DOUBT = 0.35
@@ -63,12 +66,22 @@ def fit_shipped(examples: Examples, seed: int, advance: Advance = lambda done: N
     divisor = temperature(np.sum([member(inputs[held]) for member in members], axis=0), truth[held])
     errors = np.square(sketch(inputs[known & held]) - inputs[known & held]).sum(axis=1)
 
-    graph = _write(scaling, members, divisor, sketch, float(np.quantile(errors, SKETCH_QUANTILE)))
+    harmless = np.isin(truth[known & held], HARMLESS)
+    max_errors = (
+        np.quantile(errors[harmless], SKETCH_QUANTILE),
+        np.quantile(errors[~harmless], DISCHARGE_SKETCH_QUANTILE),
+    )
+    graph = _write(scaling, members, divisor, sketch, *map(float, max_errors))
     return Classifier(graph, CLASSES, MIN_CONFIDENCE, max_novelty=1.0)
 
 
 def _write(
-    scaling: Scaling, members: list[Network], divisor: float, sketch: Network, max_error: float
+    scaling: Scaling,
+    members: list[Network],
+    divisor: float,
+    sketch: Network,
+    max_error: float,
+    max_discharge_error: float,
 ) -> bytes:
     graph = Graph(len(scaling.means))
 
@@ -81,17 +94,14 @@ def _write(
     scaled = scaling.write(graph)
     scores = over(graph.op("Sum", *(member.write(graph, scaled) for member in members)), divisor)
     chances = graph.op("Softmax", scores)
-    harmless = [k for k, label in enumerate(CLASSES) if RULES["audio"][label] == "harmless"]
-    harmless_chances = columns(chances, harmless)
+    harmless_chances = columns(chances, HARMLESS)
     oddness = columns(chances, [len(CLASSES)])
     outdone = graph.op("Less", *(graph.along_rows("ReduceMax", part) for part in (harmless_chances, chances)))
     doubt = graph.op("Add", graph.along_rows("ReduceSum", harmless_chances), oddness)
     error = graph.along_rows("ReduceSumSquare", graph.op("Sub", sketch.write(graph, scaled), scaled))
+    as_discharge = graph.op("Max", over(doubt, MAX_DOUBT), over(error, max_discharge_error))
     novelty = graph.op(
-        "Max",
-        over(oddness, 0.5),
-        over(error, max_error),
-        graph.op("Where", outdone, over(doubt, MAX_DOUBT), graph.constant(0)),
+        "Max", over(oddness, 0.5), graph.op("Where", outdone, as_discharge, over(error, max_error))
     )
     probabilities = graph.op("Softmax", columns(scores, list(range(len(CLASSES)))))
     return graph.finish(probabilities=probabilities, novelty=novelty)
