@@ -1,7 +1,6 @@
 """What a bridge must know again after a restart, in a file under the state folder."""
 
 import logging
-import os
 import time
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -9,6 +8,7 @@ from typing import Generic, TypeVar
 import orjson
 from pydantic import TypeAdapter
 
+from pdwatch.drafts import write_durably
 from pdwatch.errors import PdwatchError
 from pdwatch.messages import Cursor
 
@@ -51,28 +51,16 @@ class Memory(Generic[Value]):
         """Call it often: it writes only a change, and tries again what a full disk refused."""
         if values == self._stored or (self._retry_s and time.monotonic() < self._retry_s):
             return
+        data = orjson.dumps({"version": VERSION, "values": values}, option=orjson.OPT_INDENT_2)
         try:
-            self._write(orjson.dumps({"version": VERSION, "values": values}, option=orjson.OPT_INDENT_2))
+            self.path.parent.mkdir(exist_ok=True)
+            write_durably(self.path, data)
         except OSError as error:
             if self._retry_s is None:
                 log.warning("%s: cannot write %s: %s; going on", self._bridge, self.path, error.strerror)
             self._retry_s = time.monotonic() + _RETRY_S
         else:
             self._stored, self._retry_s = dict(values), None
-
-    def _write(self, data: bytes) -> None:
-        self.path.parent.mkdir(exist_ok=True)
-        draft = self.path.with_suffix(".new")
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path)
-        folder = os.open(self.path.parent, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
 
 def remembered_cursors(state_dir: Path, bridge: str) -> tuple[Memory[Cursor], dict[str, Cursor]]:

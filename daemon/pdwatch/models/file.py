@@ -1,7 +1,6 @@
 """Loading and saving a model: a zip archive of `manifest.json` and `graph.onnx`."""
 
 import hashlib
-import os
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 import orjson
 from pydantic import ValidationError
 
+from pdwatch.drafts import drafted
 from pdwatch.errors import ModelError
 from pdwatch.features.extractor import Extractor
 from pdwatch.features.sets import feature_set
@@ -44,24 +44,15 @@ def load_model(path: Path) -> Model:
 
 def save_model(path: Path, manifest: Manifest, graph: bytes) -> Model:
     """Replace `path` in one step, and only by a file that loads. Equal models give equal bytes."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    members = {"manifest.json": manifest.model_dump_json().encode(), "graph.onnx": graph}
     try:
-        with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, data in (
-                    ("manifest.json", manifest.model_dump_json().encode()),
-                    ("graph.onnx", graph),
-                ):
+        with drafted(path) as draft:
+            with zipfile.ZipFile(draft, "w") as archive:
+                for name, data in members.items():
                     archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
-            file.flush()
-            os.fsync(file.fileno())
-        model = _assemble(*_read(draft))
-        draft.replace(path)
+            return _assemble(*_read(draft))
     except OSError as error:
         raise ModelError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)
-    return model
 
 
 def _read(path: Path) -> tuple[Manifest, bytes]:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from pdwatch.config import Config
+from pdwatch.drafts import write_durably
 from pdwatch.errors import PdwatchError, UsageError
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.feed import Client
@@ -21,7 +22,7 @@ from pdwatch.service.analysis import Analysis
 from pdwatch.service.lifecycle import source_models
 from pdwatch.service.sampling import sample
 from pdwatch.service.wiring import wire
-from pdwatch.store.evidence import encode_signal, piece, write_durably
+from pdwatch.store.evidence import encode_signal, piece
 from pdwatch_drivers.source import Capture
 
 WINDOW_S = WINDOW_SAMPLES / RATE_HZ

@@ -1,7 +1,6 @@
 """Evidence on disk: a folder for each piece, with the signal and what was known about it."""
 
 import io
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 import orjson
 import soundfile
 
+from pdwatch.drafts import write_durably
 from pdwatch.features.window import RATE_HZ
 from pdwatch.messages import Message
 from pdwatch.pipeline.pattern import count_pulses, pattern_cells
@@ -49,18 +49,6 @@ def write_evidence(folder: Path, results: Sequence[Result], rate_hz: float, fact
         ],
     }
     write_durably(folder / FACTS_NAME, orjson.dumps(everything, option=orjson.OPT_SERIALIZE_NUMPY))
-
-
-def write_durably(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def piece(result: Result, rate_hz: float, simulated: bool) -> Message:

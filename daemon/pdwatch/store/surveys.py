@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from pdwatch.drafts import write_durably
 from pdwatch.messages import encode, unix_time
 
 FORMAT_VERSION = 1
@@ -29,9 +30,6 @@ def _folders(shelf: Path) -> list[Path]:
 
 
 def write_survey(folder: Path, survey: dict[str, Any]) -> None:
-    # Readers of surveys have no need of NumPy, which this brings.
-    from pdwatch.store.evidence import write_durably
-
     folder.mkdir(parents=True, exist_ok=True)
     write_durably(folder / SURVEY_NAME, encode({"format_version": FORMAT_VERSION, **survey}))
 

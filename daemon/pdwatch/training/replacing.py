@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pdwatch.drafts import sync
 from pdwatch.errors import ModelError, UsageError
 from pdwatch.models.file import SHIPPED, Model, load_model
 from pdwatch.pipeline.fitting import Models
@@ -77,5 +78,4 @@ def roll_back(path: Path) -> Model:
 
 def _copy(source: Path, target: Path) -> None:
     shutil.copy2(source, target)
-    with target.open("rb") as file:
-        os.fsync(file.fileno())
+    sync(target)
