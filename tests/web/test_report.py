@@ -59,6 +59,7 @@ def test_totals_equal_the_journals_and_text_stays_text(config, tmp_path):
     assert [event["event"] for event in events] == names
     totals = dict(re.findall(r'<dd id="(\w+)">(.*?)</dd>', page))
     assert (totals["raised"], totals["acknowledged"], totals["standing"]) == ("2", "1", "2")
+    assert totals["monitored"] == "27.7 %"  # of three real assets, two of them never heard
     assert "Monitored for 20.0 h, 83.3 % of the period" in page
     assert "Monitored for 60 s, under 0.1 % of the period" in page  # the rehearsal, kept apart
     assert re.search(r"deaf</b>.*\n.*Not monitored", page)
@@ -126,7 +127,7 @@ def test_a_round_of_recordings(tmp_path):
     findings = re.findall(r"<b>(.*\.wav)</b>.*\n.*</i> (.*?)</span>", page)
     assert [name for name, _ in findings] == ["b.wav", "flat.wav", "a &lt;i&gt;$x$.wav"]
     assert [text.split(":")[0] for _, text in findings] == ["Discharge", "Not judged", "No discharge found"]
-    assert "broken.wav" in page
+    assert "broken.wav" in page and "Phase-resolved pattern" in page
     assert (
         "is not a .html file" in pdwatch("classify", "--report", "b.wav", ".", expect=2, cwd=tmp_path).stderr
     )

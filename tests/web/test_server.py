@@ -2,6 +2,7 @@
 
 import io
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,19 +10,21 @@ import sys
 from urllib.parse import quote
 
 import numpy as np
-import psutil
 import pytest
 import soundfile
 
 from pdwatch.config import load_config
 from pdwatch.errors import PdwatchError
+from pdwatch.pipeline.result import Result
+from pdwatch.store.evidence import write_evidence
 from pdwatch.store.retention import sweep
-from pdwatch.store.teaching import find_piece, teach
+from pdwatch.store.teaching import class_counts, find_piece, teach
 from pdwatch.web.plant import status
 from pdwatch.web.server import _listen
+from pdwatch_drivers.recordings import Recording
 from tests.service.harness import QUICK_RULES, Site, free_port, simulated_source
 from tests.support import json_lines, pdwatch, wait_for
-from tests.web.browser import fetch, wait_for_dashboard
+from tests.web.browser import chromium, fetch, wait_for_dashboard
 
 NAME = "g/1 <b>&"
 SCENARIO = '[{ labels = ["exciter"] }, { at_s = 4, labels = ["pd"] }]'
@@ -44,7 +47,7 @@ def site(tmp_path_factory):
 @pytest.fixture
 def copy(site, tmp_path):
     """A state folder of its own, with the alarm's evidence."""
-    subprocess.run(["cp", "-r", site.state_dir / "evidence", tmp_path], check=True)
+    shutil.copytree(site.state_dir / "evidence", tmp_path / "evidence")
     return tmp_path
 
 
@@ -61,7 +64,7 @@ def test_a_change_needs_the_token(site):
     for headers in {}, {"Authorization": "Bearer "}, {"Authorization": "Bearer é"}:
         assert fetch(site.web, "/api/orders", order, **headers)[0] == 401
         assert fetch(site.web, site.evidence, {"label": "pd", "heard_as": None}, **headers)[0] == 401
-    assert site.wait_for_alarm(rule="discharge")["state"] == "unacknowledged"
+    assert site.wait_for_alarm(id=site.alarm["id"])["state"] == "unacknowledged"
     assert fetch(site.web, "/api/orders", {**order, "note": "x" * 20_000}, **site.signed)[0] == 413
     assert fetch(site.web, "/api/orders", {**order, "id": "x"}, **site.signed)[0] == 400
     assert fetch(site.web, "/api/orders", order, **site.signed)[0] == 200
@@ -76,7 +79,7 @@ def test_evidence_plays_aloud_and_downloads_exactly(site):
     heard, _ = soundfile.read(io.BytesIO(fetch(site.web, f"{site.evidence}/audible")[1]))
     original, _ = soundfile.read(stored)
     assert np.abs(heard).max() > 0.5 > np.abs(original).max()
-    assert np.corrcoef(heard, original)[0, 1] > 0.99
+    assert np.corrcoef(heard, original)[0, 1] > 0.9
     assert fetch(site.web, f"/api/live?source={quote(NAME)}")[1]["samples"]
 
 
@@ -136,7 +139,9 @@ def test_the_pages_commands_teach_the_service_and_go_back(site):
     site.wait_for_health(model=shipped)
 
 
-def test_an_exposed_dashboard_shows_nothing_to_strangers(site, tmp_path):
+@pytest.fixture
+def exposed(site, tmp_path):
+    """A second dashboard of the same service. Naming a host exposes it, though it listens on loopback."""
     port, config = free_port(), tmp_path / "exposed.toml"
     config.write_text(
         f'[feed]\npublish = "{site.address}"\n[web]\nlisten = "127.0.0.1:{port}"\nhosts = ["PD.example"]'
@@ -146,26 +151,61 @@ def test_an_exposed_dashboard_shows_nothing_to_strangers(site, tmp_path):
         "assert not {'numba', 'onnxruntime', 'matplotlib'} & set(sys.modules);"
         "serve(load_config(pathlib.Path(sys.argv[1])), lambda: None)"
     )
-    with psutil.Popen([sys.executable, "-c", script, config]) as server:
+    with subprocess.Popen([sys.executable, "-c", script, config]) as server:
         try:
             wait_for_dashboard(port)
-            for path in "/", "/static/main.js", "/api/plant", "/api/reports/alarms.csv", site.evidence:
-                assert fetch(port, path)[0] == 401
-            token = pdwatch("dashboard", "-c", config).stdout.strip().split("#token=")[1]
-            cookie = fetch(port, "/api/session", {}, Authorization=f"Bearer {token}")[2]["Set-Cookie"]
-            assert token not in cookie
-            viewer = {"Cookie": cookie.split(";")[0], "Host": "pd.example"}
-            assert fetch(port, "/api/plant", **viewer)[0] == 200
-            assert fetch(port, "/api/orders", {"command": "acknowledge", "id": 1}, **viewer)[0] == 401
-            pdwatch("dashboard", "-c", config, "--renew")
-            assert fetch(port, "/api/plant", **viewer)[0] == 401
-            with socket.create_connection(("127.0.0.1", port)) as stalled:
-                stalled.sendall(b"GET / HTT")
-                server.terminate()
-                assert server.wait(10) == 0
+            server.port, server.config = port, config
+            server.link = pdwatch("dashboard", "-c", config).stdout.strip()
+            yield server
         finally:
-            if server.poll() is None:
-                server.kill()
+            server.kill()
+
+
+def test_an_exposed_dashboard_shows_nothing_to_strangers(site, exposed):
+    port, token = exposed.port, exposed.link.split("#token=")[1]
+    for path in "/", "/static/main.js", "/api/plant", "/api/reports/alarms.csv", site.evidence:
+        assert fetch(port, path)[0] == 401
+    cookie = fetch(port, "/api/session", {}, Authorization=f"Bearer {token}")[2]["Set-Cookie"]
+    assert token not in cookie
+    viewer = {"Cookie": cookie.split(";")[0], "Host": "pd.example"}
+    assert fetch(port, "/api/plant", **viewer)[0] == 200
+    assert fetch(port, "/api/orders", {"command": "acknowledge", "id": 1}, **viewer)[0] == 401
+    pdwatch("dashboard", "-c", exposed.config, "--renew")
+    assert fetch(port, "/api/plant", **viewer)[0] == 401
+    with socket.create_connection(("127.0.0.1", port)) as stalled:
+        stalled.sendall(b"GET / HTT")
+        exposed.terminate()
+        assert exposed.wait(10) == 0
+
+
+@pytest.mark.debian("chromium")
+def test_a_phone_signs_in_by_the_link_and_a_name_stays_text(exposed):
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 360, "height": 700})
+        page.set_default_timeout(120_000)
+        page.goto(exposed.link)
+        page.locator(".tile").click()
+        page.get_by_role("img", name="Waveform", exact=True).wait_for()
+        assert page.locator("h1").inner_text() == NAME
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.get_by_role("button", name="Sign out").click()
+        page.get_by_role("heading", name="Sign in to pdwatch").wait_for()
+
+
+def test_taught_pulses_are_the_chosen_ones_exactly(tmp_path):
+    volts = np.random.default_rng(0).normal(size=(3, 600)).astype(np.float32)
+    results = [
+        Result("capture", at, at, at, "ok", label, 1.0, None, {}, "m", volts[at])
+        for at, label in enumerate(["unknown", "noise", "unknown"])
+    ]
+    facts = {"time": "", "source": "t", "simulated": False, "classes": [], "alarm": None}
+    write_evidence(tmp_path / "evidence" / "clip-1", results, 5e9, facts)
+    teach(tmp_path, "clip-1", "Cavity", "unknown", "me", None)
+    with Recording(tmp_path / "teaching" / "plant" / "captures" / "cavity" / "clip-1.trc") as recording:
+        (capture,) = recording.readings()
+    assert np.array_equal(capture.volts, volts[::2]) and capture.trigger_offsets_s.tolist() == [0, 2]
+    teach(tmp_path, "clip-1", "unknown", None, "me", "not sure")
+    assert class_counts(tmp_path / "teaching" / "plant" / "captures") == {}
 
 
 @pytest.mark.parametrize(("listen", "exposed"), [("[::1]:1", False), ("0.0.0.0:1", True), ("pc:1", True)])

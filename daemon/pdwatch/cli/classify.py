@@ -1,6 +1,7 @@
 """`classify` and `inspect`: files in, with no service running."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -76,11 +77,8 @@ def _classify(
         try:
             with Recording(path, rate, channel) as recording:
                 chosen = models.for_signal(recording.signal, model)
-                is_one_pulse = recording.signal == "captures" and recording.segments == 1
-                subject = findings and findings.subject(name, chosen, is_one_pulse)
-                for result in classify_recording(recording, chosen, hop):
-                    if subject:
-                        subject.add(result, recording.rate_hz)
+                analyse = partial(findings.classify, name) if findings else classify_recording
+                for result in analyse(recording, chosen, hop):
                     if as_json:
                         print_json({"file": name, **result.fields()})
                     else:

@@ -70,4 +70,4 @@ def report(
             assets = service.gather(scope) if page else []
         if page:
             page.write(service.render(assets, chosen))
-    print(f"Wrote {' and '.join(map(str, paths))}, for {chosen}.")
+    print(f"Wrote {', '.join(map(str, paths))}, for {chosen}.")

@@ -4,7 +4,6 @@ teaching/<plant or simulated>/<audio or captures>/<label>/<evidence>.wav or .trc
 teaching/records/<evidence>.json     who named it what and when, and what was known about it
 """
 
-import io
 import re
 import threading
 import time
@@ -20,23 +19,25 @@ import orjson
 import soundfile
 from numpy.typing import NDArray
 
+from pdwatch.drafts import write_durably
 from pdwatch.errors import PdwatchError, UsageError
-from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
+from pdwatch.features.window import WINDOW_SAMPLES
 from pdwatch.labels import RULES, UNKNOWN, Signal
 from pdwatch.messages import encode, iso_time
 from pdwatch.store import evidence
-from pdwatch.store.evidence import EVIDENCE_FOLDER, FACTS_NAME, SIGNAL_NAMES, write_durably
+from pdwatch.store.evidence import EVIDENCE_FOLDER, FACTS_NAME, SIGNAL_NAMES, encode_signal
 from pdwatch.training.naming import class_names
 from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.recordings import Recording
 from pdwatch_drivers.source import Capture
-from pdwatch_drivers.waveforms.evidence import encode_capture
 
 FORMAT_VERSION = 1
 TEACHING_FOLDER = "teaching"
 MAX_LABEL_LENGTH = 40
 
 _NAME = re.compile(r"(?:clip|\d{1,20})-\d{1,20}", re.ASCII)
+_KINDS = {"audio": "window", "captures": "capture"}
+_NEEDED = {"time", "source", "simulated", "signal", "classes", "alarm", "results"}
 _FILING = threading.Lock()
 
 Facts = dict[str, Any]
@@ -63,7 +64,7 @@ class Piece:
         """A row for each of its results, and their sample rate."""
         count = len(self.facts["results"])
         if self.signal == "captures":
-            capture = self.capture()
+            capture = self._capture()
             rows, rate_hz = capture.volts, capture.rate_hz
         else:
             try:
@@ -76,7 +77,7 @@ class Piece:
         # The service saves again with what followed the alarm, and the signal goes first.
         return rows[:count], rate_hz
 
-    def capture(self) -> Capture:
+    def _capture(self) -> Capture:
         try:
             with Recording(self.path) as recording:
                 (capture,) = recording.readings()
@@ -109,7 +110,9 @@ def find_piece(state_dir: Path, name: str) -> Piece:
         raise MissingEvidenceError("no evidence has such a name")
     root = state_dir / EVIDENCE_FOLDER
     if facts := _read(root, root / name / FACTS_NAME, evidence.FORMAT_VERSION):
-        path = root / name / SIGNAL_NAMES["window" if _signal_of(facts) == "audio" else "capture"]
+        if not facts.keys() >= _NEEDED:
+            raise PdwatchError(f"{root / name / FACTS_NAME} is damaged")
+        path = root / name / SIGNAL_NAMES[_KINDS[_signal_of(facts)]]
         if _is_inside(root, path):
             return Piece(name, facts, path, original=True)
     if (record := find_record(state_dir, name)) and (copies := _copies(state_dir, name, record["evidence"])):
@@ -202,14 +205,8 @@ def _file(target: Path, copies: list[Path], data: bytes) -> None:
 
 def _encode_part(piece: Piece, chosen: list[int]) -> bytes:
     rows, rate_hz = piece.rows()
-    if piece.signal == "captures":
-        whole = piece.capture()
-        return encode_capture(
-            Capture(rows[chosen], rate_hz, whole.trigger_offsets_s[chosen], whole.clipped[chosen])
-        )
-    wav = io.BytesIO()
-    soundfile.write(wav, rows[chosen].ravel(), RATE_HZ, "FLOAT", format="WAV")
-    return wav.getvalue()
+    common = {"kind": _KINDS[piece.signal], "rate_hz": rate_hz, "simulated": piece.facts["simulated"]}
+    return encode_signal([{**piece.facts["results"][at], **common, "samples": rows[at]} for at in chosen])[1]
 
 
 def _signal_of(facts: Facts) -> Signal:

@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 
 import uvicorn
@@ -29,7 +30,8 @@ class _Server(uvicorn.Server):
 
 def serve(config: Config, alive: Callable[[], None]) -> None:
     web = config.web
-    os.nice(_NICENESS)  # windows come first
+    with suppress(PermissionError):  # a systemd sandbox can forbid it
+        os.nice(_NICENESS)  # windows come first
     settings = uvicorn.Config(
         make_app(config),
         log_config=None,

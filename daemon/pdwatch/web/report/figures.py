@@ -108,7 +108,7 @@ class Figures:
     def survey(self, survey: Message) -> str:
         with matplotlib.rc_context(_STYLE):
             figure = Figure((7.3, 1.7))
-            axes = figure.add_axes((0.057, 0.16, 0.92, 0.73), title=f"Level, {survey['unit']}")
+            axes = figure.add_axes((0.057, 0.16, 0.9, 0.73), title=f"Level, {survey['unit']}")
             axes.plot(survey["frequencies_hz"], np.array(survey["levels"], float), color=INK)
             for number, peak in enumerate(survey["peaks"], 1):
                 axes.text(peak["frequency_hz"], peak["level"] + 1, str(number), ha="center", va="bottom")
@@ -202,7 +202,7 @@ class _Bands:
     def _frame(
         self, low: float, high: float, title: str, least: float, most: float, count: int
     ) -> tuple[float, float]:
-        ticks = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(least, most)
+        ticks = MaxNLocator(count, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(least, most)
         heights = np.linspace(low, high, len(ticks))
         self._axes.hlines(heights, 0, 1, "#e6e9ec", linewidth=0.6, transform=self._place, zorder=0)
         for tick, height in zip(ticks, heights, strict=True):

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
@@ -12,6 +13,8 @@ from pdwatch.errors import PdwatchError
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.labels import UNKNOWN
 from pdwatch.models.file import Model
+from pdwatch.pipeline.audio import AudioAnalyser
+from pdwatch.pipeline.files import classify_recording
 from pdwatch.pipeline.result import Result
 from pdwatch.store.history import Row
 from pdwatch.store.trend import Trend
@@ -20,6 +23,9 @@ from pdwatch.web.report.page import fill
 from pdwatch.web.signals import around_peak
 from pdwatch.web.trends import Chart, chart
 from pdwatch.web.words import UNUSABLE, label_name
+from pdwatch_drivers.errors import SourceError
+from pdwatch_drivers.recordings import Recording
+from pdwatch_drivers.source import Block
 
 MAX_DRAWN = 40
 """Recordings with figures, the gravest first. The table has them all."""
@@ -119,17 +125,37 @@ class Subject:
         )
 
 
+def _classify_with_phase(recording: Recording, model: Model, hop: int) -> Iterator[Result]:
+    """As `classify_recording`, but audio goes through in order, so that its mains phase can be followed."""
+    if recording.signal != "audio" or recording.points_per_segment / recording.rate_hz < 2 * _WINDOW_S:
+        yield from classify_recording(recording, model, hop)
+        return
+    analyser = AudioAnalyser(model, hop)
+    try:
+        for block in recording.readings():
+            assert isinstance(block, Block)
+            yield from analyser.feed(block)
+    except SourceError:
+        yield from analyser.end()
+        raise
+    yield from analyser.end()
+
+
 class Round:
-    """Give it each file's results in turn."""
+    """Classifies each file in turn, and remembers what the page needs."""
 
     def __init__(self) -> None:
         self._subjects: dict[str, Subject] = {}
         self.problems: list[str] = []
 
-    def subject(self, name: str, model: Model, is_single_pulse: bool) -> Subject:
-        """A scope often saves each pulse to a file of its own, and it takes many to make a map."""
-        name = f"{PurePath(name).parent}/" if is_single_pulse else name
-        return self._subjects.setdefault(name, Subject(name, model))
+    def classify(self, name: str, recording: Recording, model: Model, hop: int) -> Iterator[Result]:
+        # A scope often saves each pulse to a file of its own, and it takes many to make a map.
+        if recording.signal == "captures" and recording.segments == 1:
+            name = f"{PurePath(name).parent}/"
+        subject = self._subjects.setdefault(name, Subject(name, model))
+        for result in _classify_with_phase(recording, model, hop):
+            subject.add(result, recording.rate_hz)
+            yield result
 
     def render(self) -> str:
         from pdwatch.web.report import figures

@@ -164,9 +164,10 @@ def gather(scope: Scope) -> list[Asset]:
     for event in scope.standing:
         asset_of(event["source"], event["simulated"]).standing.append(event)
     for source in scope.config.sources:
-        simulated = source.driver in ("simulated", "replay")
-        if source.name in scope.sources and (source.name, True) not in assets:
-            asset_of(source.name, simulated and (source.name, False) not in assets)
+        # Only a sound card is never a simulator. A rehearsal under its name must not hide its silence.
+        listed = source.driver != "audio" and any(name == source.name for name, _ in assets)
+        if source.name in scope.sources and not listed:
+            asset_of(source.name, source.driver in ("simulated", "replay"))
     tones = ("high", "medium", "low", "blind", "aside", "degraded", "normal")
     return sorted(assets.values(), key=lambda asset: (tones.index(asset.verdict[0]), asset.source))
 
@@ -176,6 +177,7 @@ def render(assets: Sequence[Asset], period: Period) -> str:
 
     series = [tuned.series for asset in assets for tuned in asset.tunings]
     plant = [asset for asset in assets if asset.is_plant]
+    real = [asset for asset in plant if not asset.simulated] or plant
     return fill(
         "service.html",
         assets=assets,
@@ -184,7 +186,7 @@ def render(assets: Sequence[Asset], period: Period) -> str:
         figures=figures.Figures(period.zone),
         events=sum((asset.event_counts for asset in assets), Counter[str]()),
         standing=sum(each["rule"] != MAINTENANCE for asset in assets for each in asset.standing),
-        monitored_share=sum(asset.monitored_share for asset in plant) / max(1, len(plant)),
+        monitored_share=sum(asset.monitored_share for asset in real) / max(1, len(real)),
         models=sorted({(each.model, each.model_origin) for each in series}),
         max_listed=MAX_LISTED_ALARMS,
     )

@@ -6,7 +6,18 @@ import { Resource, state } from "./api.js";
 import { h } from "./dom.js";
 import { Evidence } from "./evidence.js";
 import { decibels, frequency, levelUnit, localised, sentence, stamp } from "./format.js";
-import { alarmTone, cell, choice, facts, loading, panel, priority, simulatedTag, sourceLink, table } from "./parts.js";
+import {
+  alarmTone,
+  cell,
+  choice,
+  facts,
+  loading,
+  panel,
+  priority,
+  simulatedTag,
+  sourceLink,
+  table,
+} from "./parts.js";
 
 export function alarm(query) {
   const id = query.get("id");
@@ -36,7 +47,9 @@ export function alarm(query) {
       const { events } = history.value;
       const last = events.at(-1);
       const pieces = events.filter((event) => event.evidence === `${event.epoch}-${event.seq}`);
-      const options = pieces.slice(-6).map((event) => [event.evidence, `${sentence(event.event)} ${stamp(event.time)}`]);
+      const options = pieces
+        .slice(-6)
+        .map((event) => [event.evidence, `${sentence(event.event)} ${stamp(event.time)}`]);
       return [
         heading(last),
         pieces.length > 1 && choice("Evidence", options, evidence?.name, show),
@@ -56,14 +69,26 @@ function heading(last) {
       ? orderButton("resume", last)
       : [
           needsAnswer(last) && orderButton("acknowledge", last, true),
-          last.state === "shelved" ? orderButton("unshelve", last) : last.state !== "out_of_service" && orderButton("shelve", last),
+          last.state === "shelved"
+            ? orderButton("unshelve", last)
+            : last.state !== "out_of_service" && orderButton("shelve", last),
           canAccept && orderButton("accept", last),
           orderButton("close", last),
         ];
   return h(
     "section.panel.lead",
     { "data-tone": alarmTone(last), "data-key": "lead" },
-    h("div.head", null, h("h1", null, `Alarm ${last.id}: `, source ? h("a", { href: sourceLink(last.source) }, last.source) : last.source), simulatedTag(last)),
+    h(
+      "div.head",
+      null,
+      h(
+        "h1",
+        null,
+        `Alarm ${last.id}: `,
+        source ? h("a", { href: sourceLink(last.source) }, last.source) : last.source,
+      ),
+      simulatedTag(last),
+    ),
     h("p.reason", null, sentence(localised(last.reason))),
     facts([
       ["Priority", h("span.status", null, priority(last))],
@@ -90,6 +115,13 @@ function eventRow(event) {
     cell("time", stamp(event.time)),
     cell("state", h("b", null, sentence(event.event))),
     cell("name", event.by),
-    cell("wide", remarks.filter(Boolean).join("; "), event.evidence === `${event.epoch}-${event.seq}` && [" ", h("a", { href: `#/evidence?name=${event.evidence}` }, "Evidence")]),
+    cell(
+      "wide",
+      remarks.filter(Boolean).join("; "),
+      event.evidence === `${event.epoch}-${event.seq}` && [
+        " ",
+        h("a", { href: `#/evidence?name=${event.evidence}` }, "Evidence"),
+      ],
+    ),
   );
 }

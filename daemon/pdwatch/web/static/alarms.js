@@ -17,7 +17,12 @@ function row(alarm, ...last) {
     "tr",
     { "data-key": alarm.id, "data-tone": alarmTone(alarm), class: needsAnswer(alarm) && "calling" },
     cell("status", priority(alarm)),
-    cell("name", h("b", null, alarm.source === "service" ? "The service" : alarm.source), " ", simulatedTag(alarm)),
+    cell(
+      "name",
+      h("b", null, alarm.source === "service" ? "The service" : alarm.source),
+      " ",
+      simulatedTag(alarm),
+    ),
     cell("wide", h("a", { href: `#/alarm?id=${alarm.id}` }, sentence(localised(alarm.reason)))),
     cell("time", stamp(alarm.raised)),
     last,
@@ -26,9 +31,17 @@ function row(alarm, ...last) {
 
 export function standingAlarms(alarms) {
   const action = (alarm) =>
-    alarm.rule === "maintenance" ? orderButton("resume", alarm) : needsAnswer(alarm) && orderButton("acknowledge", alarm, true);
-  const rows = alarms.map((alarm) => row(alarm, cell("state", stateText(alarm)), cell("action", action(alarm))));
-  return table("alarms", ["Priority", "Source", "Alarm", "Raised", state.stale ? "Last known state" : "State", ""], rows);
+    alarm.rule === "maintenance"
+      ? orderButton("resume", alarm)
+      : needsAnswer(alarm) && orderButton("acknowledge", alarm, true);
+  const rows = alarms.map((alarm) =>
+    row(alarm, cell("state", stateText(alarm)), cell("action", action(alarm))),
+  );
+  return table(
+    "alarms",
+    ["Priority", "Source", "Alarm", "Raised", state.stale ? "Last known state" : "State", ""],
+    rows,
+  );
 }
 
 export function alarms(query) {
@@ -50,7 +63,11 @@ export function alarms(query) {
           !past && loading(ended),
           past?.length === 0 && h("p.muted", null, "None yet."),
           past?.length > 0 &&
-            table("alarms", ["Priority", "Source", "Alarm", "Raised", "Ended"], past.map((alarm) => row(alarm, cell("time ended", stamp(alarm.time))))),
+            table(
+              "alarms",
+              ["Priority", "Source", "Alarm", "Raised", "Ended"],
+              past.map((alarm) => row(alarm, cell("time ended", stamp(alarm.time)))),
+            ),
           ended.value?.more && h("p", null, h("a", { href: older() }, "Older alarms")),
         ),
       ];

@@ -35,7 +35,8 @@ export class Evidence {
     const listening = this.#player?.paused === false;
     const growing = piece && state.plant?.now_s - seconds(piece.time) < GROWING_S;
     if (!listening) this.#facts.want(this.#path, { pulse: this.#pulse }, growing ? 5 : Infinity);
-    if (piece?.signal === "audio" && piece.results.length !== this.#sound.results && !listening) this.#fetchSound();
+    if (piece?.signal === "audio" && piece.results.length !== this.#sound.results && !listening)
+      this.#fetchSound();
   }
 
   close() {
@@ -58,24 +59,37 @@ export class Evidence {
 
   render() {
     const { piece } = this;
-    const body = piece ? [piece.signal === "audio" ? this.#audio(piece) : this.#captures(piece), this.#teaching(piece)] : panel("Evidence", loading(this.#facts));
+    const body = piece
+      ? [piece.signal === "audio" ? this.#audio(piece) : this.#captures(piece), this.#teaching(piece)]
+      : panel("Evidence", loading(this.#facts));
     return h("div.stack", { "data-key": this.name }, body);
   }
 
   #head(piece, ending) {
     const download = (part, text) => h("a", { href: address(`${this.#path}/${part}`), download: true }, text);
-    return ["Evidence", h("div.links", null, download("signal", `Download ${ending}`), download("facts", "Download results"))];
+    return [
+      "Evidence",
+      h("div.links", null, download("signal", `Download ${ending}`), download("facts", "Download results")),
+    ];
   }
 
   #caption(piece, text) {
-    const copy = piece.original ? "" : " The evidence itself has been removed; this is the part that was taught.";
-    return [problem(this.#facts.error), h("p.caption", null, `${text} Recorded ${stamp(piece.time)}. ${modelNote(piece)}.${copy}`)];
+    const copy = piece.original
+      ? ""
+      : " The evidence itself has been removed; this is the part that was taught.";
+    return [
+      problem(this.#facts.error),
+      h("p.caption", null, `${text} Recorded ${stamp(piece.time)}. ${modelNote(piece)}.${copy}`),
+    ];
   }
 
   #audio(piece) {
     const windowS = piece.length_s / piece.results.length;
     const playedS = this.#player?.currentTime;
-    const marks = [piece.results_before_alarm && [piece.results_before_alarm * windowS, "Alarm"], playedS && [playedS, ""]];
+    const marks = [
+      piece.results_before_alarm && [piece.results_before_alarm * windowS, "Alarm"],
+      playedS && [playedS, ""],
+    ];
     const follow = ({ target }) => {
       this.#player = target;
       state.redraw();
@@ -86,11 +100,21 @@ export class Evidence {
       null,
       panel(
         this.#head(piece, ".wav"),
-        h("audio", { controls: true, controlslist: "nodownload", src: this.#sound.url, "aria-label": "Play the evidence", onplay: follow, ontimeupdate: follow }),
+        h("audio", {
+          controls: true,
+          controlslist: "nodownload",
+          src: this.#sound.url,
+          "aria-label": "Play the evidence",
+          onplay: follow,
+          ontimeupdate: follow,
+        }),
         problem(this.#sound.error),
         waveform(piece, null, { marks: marks.filter(Boolean), height: 100 }),
         timeline(piece.results, (_, at) => [at * windowS, (at + 1) * windowS], x),
-        this.#caption(piece, `Played with a gain of ${signed(Math.round(piece.gain_db))} dB; the download is exact.`),
+        this.#caption(
+          piece,
+          `Played with a gain of ${signed(Math.round(piece.gain_db))} dB; the download is exact.`,
+        ),
       ),
       panel("Phase pattern", pattern(piece.pattern, levelUnit("audio"), piece.phase_reference)),
     );
@@ -112,7 +136,13 @@ export class Evidence {
       panel(
         this.#head(piece, ".trc"),
         waveform(piece),
-        h("div.buttons", null, turn(-1, "Previous"), turn(1, "Next"), `Pulse ${piece.pulse + 1} of ${total}: ${labelName(label ?? "overloaded")}`),
+        h(
+          "div.buttons",
+          null,
+          turn(-1, "Previous"),
+          turn(1, "Next"),
+          `Pulse ${piece.pulse + 1} of ${total}: ${labelName(label ?? "overloaded")}`,
+        ),
       ),
       panel("Spectrum", spectrum(piece), this.#caption(piece, "The download is exact.")),
       separation(piece, this),
@@ -128,11 +158,20 @@ export class Evidence {
     const label = taught ? lesson.label : piece.suspect === "unknown" ? "" : piece.suspect;
     const total = piece.heard.reduce((sum, [, results]) => sum + results, 0);
     const parts = [
-      ...piece.heard.map(([heard, results]) => [heard, `The ${count(results, noun)} heard as ${labelName(heard)}`]),
+      ...piece.heard.map(([heard, results]) => [
+        heard,
+        `The ${count(results, noun)} heard as ${labelName(heard)}`,
+      ]),
       ["", `All ${count(total, noun)}`],
     ];
-    const labels = [...new Set([...piece.classes, label].filter(Boolean))].map((name) => [name, labelName(name)]);
-    const options = (pairs, chosen) => pairs.map(([value, text]) => h("option", { value, selected: value === chosen, "data-key": value }, text));
+    const labels = [...new Set([...piece.classes, label].filter(Boolean))].map((name) => [
+      name,
+      labelName(name),
+    ]);
+    const options = (pairs, chosen) =>
+      pairs.map(([value, text]) =>
+        h("option", { value, selected: value === chosen, "data-key": value }, text),
+      );
     const onchange = ({ target }) => {
       this.#typing = target.value === OTHER;
       state.redraw();
@@ -147,22 +186,52 @@ export class Evidence {
         "form.fields.inline",
         { onsubmit },
         field("Part", h("select", { name: "part" }, options(piece.original ? parts : parts.slice(-1), part))),
-        field("What it is", h("select", { name: "label", required: true, onchange }, options([["", "Choose…"], ...labels, [OTHER, "Another class…"]], label))),
-        this.#typing && h("label", { "data-key": "typed" }, "Name of the class", h("input", { name: "typed", required: true, maxlength: 40 })),
+        field(
+          "What it is",
+          h(
+            "select",
+            { name: "label", required: true, onchange },
+            options([["", "Choose…"], ...labels, [OTHER, "Another class…"]], label),
+          ),
+        ),
+        this.#typing &&
+          h(
+            "label",
+            { "data-key": "typed" },
+            "Name of the class",
+            h("input", { name: "typed", required: true, maxlength: 40 }),
+          ),
         field("Note (optional)", h("input", { name: "note", maxlength: 1000 })),
         nameField(),
-        h("div.buttons", null, h("button.primary", null, "Save label"), taught && h("button", { value: "withdraw", formnovalidate: true }, "Withdraw")),
+        h(
+          "div.buttons",
+          null,
+          h("button.primary", null, "Save label"),
+          taught && h("button", { value: "withdraw", formnovalidate: true }, "Withdraw"),
+        ),
       ),
       problem(this.#refusal),
-      piece.lessons.length > 0 && h("ul.lessons", null, piece.lessons.map((each) => h("li", null, lessonText(each))).reverse()),
-      h("p.caption", null, "A label files this recording for training. It changes neither the alarm nor the running model: see ", h("a", { href: "#/teaching" }, "Teaching"), "."),
+      piece.lessons.length > 0 &&
+        h("ul.lessons", null, piece.lessons.map((each) => h("li", null, lessonText(each))).reverse()),
+      h(
+        "p.caption",
+        null,
+        "A label files this recording for training. It changes neither the alarm nor the running model: see ",
+        h("a", { href: "#/teaching" }, "Teaching"),
+        ".",
+      ),
     );
   }
 
   async #teach({ part, label, typed, note, by }, withdraw) {
     if (!(await signedIn())) return;
     const named = withdraw ? "unknown" : label === OTHER ? typed : label;
-    const { lessons } = await change(this.#path, { label: named, heard_as: part || null, by: by.trim(), note: note || null });
+    const { lessons } = await change(this.#path, {
+      label: named,
+      heard_as: part || null,
+      by: by.trim(),
+      note: note || null,
+    });
     this.piece.lessons = lessons;
     notify(withdraw ? "Withdrawn from training." : `Filed as ${labelName(lessons.at(-1).label)}.`);
   }
@@ -182,9 +251,15 @@ export function evidenceView(query) {
     close: () => evidence.close(),
     render() {
       const { piece } = evidence;
-      const origin = piece?.alarm ? h("a", { href: `#/alarm?id=${piece.alarm}` }, `Alarm ${piece.alarm}`) : "A clip of an unknown signal";
+      const origin = piece?.alarm
+        ? h("a", { href: `#/alarm?id=${piece.alarm}` }, `Alarm ${piece.alarm}`)
+        : "A clip of an unknown signal";
       const title = piece
-        ? [h("h1", null, "Evidence from ", h("a", { href: sourceLink(piece.source) }, piece.source)), simulatedTag(piece), h("p.muted", null, origin)]
+        ? [
+            h("h1", null, "Evidence from ", h("a", { href: sourceLink(piece.source) }, piece.source)),
+            simulatedTag(piece),
+            h("p.muted", null, origin),
+          ]
         : h("h1", null, "Evidence");
       return [h("div.title", null, title), evidence.render()];
     },

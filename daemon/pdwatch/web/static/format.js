@@ -39,7 +39,11 @@ export const stamp = (iso) => moment(seconds(iso));
 export const localised = (text) => text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, stamp);
 
 export function duration(lengthS) {
-  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ];
   const [size, unit] = units.find(([size]) => lengthS >= 2 * size) ?? [1, "s"];
   return `${Math.max(0, Math.floor(lengthS / size))} ${unit}`;
 }

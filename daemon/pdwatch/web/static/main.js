@@ -16,7 +16,12 @@ import { source } from "./source.js";
 import { teaching } from "./teaching.js";
 
 const VIEWS = new Map(Object.entries({ alarms, alarm, source, teaching, evidence: evidenceView, report }));
-const SECTIONS = [["", "Overview"], ["alarms", "Alarms"], ["teaching", "Teaching"], ["report", "Report"]];
+const SECTIONS = [
+  ["", "Overview"],
+  ["alarms", "Alarms"],
+  ["teaching", "Teaching"],
+  ["report", "Report"],
+];
 const STALE_AFTER_MS = 2500;
 
 const main = document.querySelector("main");
@@ -25,10 +30,17 @@ let [asking, frame, heardMs] = [false, 0, Date.now()];
 
 function route() {
   const link = takeLink();
-  if (link) signIn(link).then(() => notify("Signed in."), (error) => notify(error.message));
+  if (link)
+    signIn(link).then(
+      () => notify("Signed in."),
+      (error) => notify(error.message),
+    );
   const [path, ...query] = location.hash.slice(2).split("?");
   view?.close?.();
-  view = { section: VIEWS.has(path) ? path : "", ...(VIEWS.get(path) ?? overview)(new URLSearchParams(query.join("?"))) };
+  view = {
+    section: VIEWS.has(path) ? path : "",
+    ...(VIEWS.get(path) ?? overview)(new URLSearchParams(query.join("?"))),
+  };
   main.replaceChildren();
   redraw();
 }
@@ -41,7 +53,10 @@ async function follow() {
   if (asking) return;
   asking = true;
   try {
-    const [words, plant] = await Promise.all([state.words ?? get("words"), get("plant", {}, { timeoutS: 5 })]);
+    const [words, plant] = await Promise.all([
+      state.words ?? get("words"),
+      get("plant", {}, { timeoutS: 5 }),
+    ]);
     Object.assign(state, { words, plant, stale: null });
     heardMs = Date.now();
   } catch (error) {
@@ -71,8 +86,21 @@ function redraw() {
 
 function header() {
   const calling = state.plant?.alarms.filter(needsAnswer) ?? [];
-  const badge = calling.length > 0 && h("span.badge", { "aria-label": `${calling.length} unacknowledged` }, symbol(alarmTone(calling[0])), calling.length);
-  const link = ([path, text]) => h("a", { href: `#/${path}`, "aria-current": path === view.section && "page" }, text, path === "alarms" && badge);
+  const badge =
+    calling.length > 0 &&
+    h(
+      "span.badge",
+      { "aria-label": `${calling.length} unacknowledged` },
+      symbol(alarmTone(calling[0])),
+      calling.length,
+    );
+  const link = ([path, text]) =>
+    h(
+      "a",
+      { href: `#/${path}`, "aria-current": path === view.section && "page" },
+      text,
+      path === "alarms" && badge,
+    );
   const nowS = state.plant?.now_s;
   return [
     h("b.brand", null, "pdwatch"),
@@ -85,7 +113,12 @@ function header() {
 function banner() {
   if (!state.stale) return null;
   const since = state.plant ? ` What is shown dates from ${moment(state.plant.now_s)}.` : "";
-  return h("p", null, symbol("stale"), h("span", null, h("b", null, "Stale: the plant may not be monitored."), ` ${state.stale}${since}`));
+  return h(
+    "p",
+    null,
+    symbol("stale"),
+    h("span", null, h("b", null, "Stale: the plant may not be monitored."), ` ${state.stale}${since}`),
+  );
 }
 
 async function signOut() {

@@ -3,7 +3,19 @@
 import { standingAlarms } from "./alarms.js";
 import { state } from "./api.js";
 import { h } from "./dom.js";
-import { MISSING, count, decibels, duration, frequency, labelName, levelUnit, localised, percent, perSecond, sentence } from "./format.js";
+import {
+  MISSING,
+  count,
+  decibels,
+  duration,
+  frequency,
+  labelName,
+  levelUnit,
+  localised,
+  percent,
+  perSecond,
+  sentence,
+} from "./format.js";
 import { facts, simulatedTag, sourceLink, symbol } from "./parts.js";
 
 // Stray windows are normal, and are no reason to draw the eye.
@@ -15,8 +27,18 @@ export function overview() {
     render() {
       const { sources = [], alarms = [] } = state.plant ?? {};
       return [
-        h("div.title", null, h("h1", null, "Overview"), h("p.muted", { id: "summary" }, summary(sources, alarms))),
-        alarms.length > 0 && h("section.panel", { "data-key": "alarms", "aria-label": "Standing alarms" }, standingAlarms(alarms)),
+        h(
+          "div.title",
+          null,
+          h("h1", null, "Overview"),
+          h("p.muted", { id: "summary" }, summary(sources, alarms)),
+        ),
+        alarms.length > 0 &&
+          h(
+            "section.panel",
+            { "data-key": "alarms", "aria-label": "Standing alarms" },
+            standingAlarms(alarms),
+          ),
         h("div.tiles", { "data-key": "tiles" }, sources.map(tile)),
       ];
     },
@@ -27,7 +49,9 @@ function summary(sources, alarms) {
   if (state.stale) return "The present state is unknown.";
   const blind = sources.filter((source) => source.status.blind).length;
   const standing = alarms.filter((alarm) => alarm.rule !== "maintenance").length;
-  const sight = blind ? `${blind} of ${count(sources.length, "source")} blind` : `${count(sources.length, "source")}, none blind`;
+  const sight = blind
+    ? `${blind} of ${count(sources.length, "source")} blind`
+    : `${count(sources.length, "source")}, none blind`;
   return `${sight}. ${standing ? `${count(standing, "alarm")} standing` : "No alarms"}.`;
 }
 
@@ -35,13 +59,25 @@ export const toneOf = (source) => (state.stale ? "stale" : source.status.tone);
 
 export function statusLine(source) {
   const { tone, text, blind } = source.status;
-  if (state.stale) return h("p.status", null, symbol("stale"), "Stale", h("span.muted", null, `was: ${text}`));
-  return h("p.status", null, symbol(tone), text, blind && tone !== "blind" && h("span.status", null, symbol("blind"), "Blind"));
+  if (state.stale)
+    return h("p.status", null, symbol("stale"), "Stale", h("span.muted", null, `was: ${text}`));
+  return h(
+    "p.status",
+    null,
+    symbol(tone),
+    text,
+    blind && tone !== "blind" && h("span.status", null, symbol("blind"), "Blind"),
+  );
 }
 
 export function readings(source) {
   const live = !state.stale && !source.status.blind;
-  const quiet = source.signal === "captures" && !source.quality ? "No pulses" : source.quality === "overloaded" ? "Overloaded" : MISSING;
+  const quiet =
+    source.signal === "captures" && !source.quality
+      ? "No pulses"
+      : source.quality === "overloaded"
+        ? "Overloaded"
+        : MISSING;
   return facts([
     ["Hearing", live ? (source.label ? labelName(source.label) : quiet) : MISSING],
     ["Level", decibels(live ? source.level_db : null, levelUnit(source.signal))],
@@ -54,7 +90,8 @@ export function remarks(source) {
   if (state.stale) return null;
   // The service gives `simulated` last, and that has its own mark.
   const reason = source.simulated ? source.reason.split("; ").slice(0, -1).join("; ") : source.reason;
-  const silence = source.status.blind && source.data_age_s > 5 ? ` Last data ${duration(source.data_age_s)} ago.` : "";
+  const silence =
+    source.status.blind && source.data_age_s > 5 ? ` Last data ${duration(source.data_age_s)} ago.` : "";
   const rules = source.status.blind ? [] : source.rules;
   const near = rules.filter((rule) => rule.clears_in_s == null && rule.nearness >= NEARNESS_SHOWN);
   const nearest = near.sort((one, other) => other.nearness - one.nearness)[0];
@@ -83,6 +120,11 @@ function tile(source) {
     statusLine(source),
     readings(source),
     remarks(source),
-    h("p.caption", null, kindOf(source), source.model_origin === "simulation" && " · model trained on simulation"),
+    h(
+      "p.caption",
+      null,
+      kindOf(source),
+      source.model_origin === "simulation" && " · model trained on simulation",
+    ),
   );
 }

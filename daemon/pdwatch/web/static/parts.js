@@ -25,22 +25,41 @@ export function panel(head, ...body) {
 /** `options` are [value, text]. */
 export function choice(label, options, chosen, choose) {
   const buttons = options.map(([value, text]) =>
-    h("button", { type: "button", "aria-pressed": String(value === chosen), onclick: () => choose(value) }, text),
+    h(
+      "button",
+      { type: "button", "aria-pressed": String(value === chosen), onclick: () => choose(value) },
+      text,
+    ),
   );
   return h("div.choice", { role: "group", "aria-label": label }, buttons);
 }
 
 export function facts(pairs) {
-  return h("dl.facts", null, pairs.filter(Boolean).map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));
+  return h(
+    "dl.facts",
+    null,
+    pairs.filter(Boolean).map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))),
+  );
 }
 
 export function table(kind, heads, rows) {
-  const head = h("thead", null, h("tr", null, heads.map((text) => h("th", { scope: "col" }, text))));
+  const head = h(
+    "thead",
+    null,
+    h(
+      "tr",
+      null,
+      heads.map((text) => h("th", { scope: "col" }, text)),
+    ),
+  );
   return h("table", { class: kind }, head, h("tbody", null, rows));
 }
 
 export const cell = (kind, ...content) => h("td", { class: kind }, content);
-export const priority = (alarm) => [symbol(alarmTone(alarm)), alarm.rule === "maintenance" ? "Work" : sentence(alarm.priority)];
+export const priority = (alarm) => [
+  symbol(alarmTone(alarm)),
+  alarm.rule === "maintenance" ? "Work" : sentence(alarm.priority),
+];
 
 /** Colour is for alarms that hold now, and that nobody has set aside. */
 export function alarmTone(alarm) {

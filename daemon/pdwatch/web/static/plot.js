@@ -13,17 +13,18 @@ const DAY_S = 86400;
  * With `empty`, that text stands in place of the data.
  */
 export function plot(spec) {
-  const cursor = spec.readout && !spec.empty && {
-    tabindex: 0,
-    onpointermove: ({ target, offsetX }) => moveCursor(target, offsetX),
-    onpointerleave: ({ target }) => moveCursor(target, null),
-    onblur: ({ target }) => moveCursor(target, null),
-    onkeydown: (event) => {
-      const canvas = event.target;
-      const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key] * (event.shiftKey ? 40 : 4);
-      if (step) moveCursor(canvas, (canvas.cursorX ?? canvas.clientWidth - MARGIN.right) + step);
-    },
-  };
+  const cursor = spec.readout &&
+    !spec.empty && {
+      tabindex: 0,
+      onpointermove: ({ target, offsetX }) => moveCursor(target, offsetX),
+      onpointerleave: ({ target }) => moveCursor(target, null),
+      onblur: ({ target }) => moveCursor(target, null),
+      onkeydown: (event) => {
+        const canvas = event.target;
+        const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key] * (event.shiftKey ? 40 : 4);
+        if (step) moveCursor(canvas, (canvas.cursorX ?? canvas.clientWidth - MARGIN.right) + step);
+      },
+    };
   const label = spec.empty ? `${spec.label}: ${spec.empty}` : spec.label;
   return h("canvas", { role: "img", "aria-label": label, "data-key": spec.label, spec, ...cursor });
 }
@@ -91,7 +92,13 @@ function paint(canvas) {
   pen.restore();
   if (readout && canvas.cursorX != null) {
     rule(canvas.cursorX, top, 1, bottom - top, "muted");
-    write(readout(x.min + ((canvas.cursorX - left) / (right - left)) * (x.max - x.min)), width, 7, "right", "ink");
+    write(
+      readout(x.min + ((canvas.cursorX - left) / (right - left)) * (x.max - x.min)),
+      width,
+      7,
+      "right",
+      "ink",
+    );
   } else {
     write(y.title ?? "", 0, 7, "left");
     write(x.title ?? "", right, 7, "right");
@@ -115,7 +122,10 @@ function linearTicks({ min, max }, room) {
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = decade * [1, 2, 5, 10].find((size) => size * decade >= 0.8 * rough);
   const first = Math.ceil(min / step);
-  return Array.from({ length: Math.floor(max / step + 1e-9) - first + 1 }, (_, at) => (first + at) * step + 0);
+  return Array.from(
+    { length: Math.floor(max / step + 1e-9) - first + 1 },
+    (_, at) => (first + at) * step + 0,
+  );
 }
 
 function logTicks({ min, max }, room) {
@@ -137,10 +147,11 @@ function timeTicks({ min, max }, room) {
   date.setHours(0, 0, 0, 0);
   if (months) date.setDate(1);
   const found = [];
-  for (let timeS; (timeS = date.getTime() / 1000) <= max; ) {
+  for (let timeS; (timeS = date.getTime() / 1000) <= max;) {
     const parts = months ? { month: "short", year: "numeric" } : { day: "numeric", month: "short" };
     const midnight = clock(timeS) === "00:00:00";
-    if (timeS >= min) found.push([timeS, midnight ? date.toLocaleDateString("en-GB", parts) : clock(timeS).slice(0, 5)]);
+    if (timeS >= min)
+      found.push([timeS, midnight ? date.toLocaleDateString("en-GB", parts) : clock(timeS).slice(0, 5)]);
     if (months) date.setMonth(date.getMonth() + months);
     else if (stepS >= DAY_S) date.setDate(date.getDate() + stepS / DAY_S);
     else date.setTime(date.getTime() + 1000 * stepS);

@@ -10,12 +10,14 @@ const LANE_HEIGHT = 32;
 const [PHASE_STEP_DEG, HEIGHT_STEP_DB] = [5, 2];
 const PHASES = {
   absolute: "Phase is absolute, from the mains reference.",
-  relative: "Phase is tracked from the pulses: the shape is true, but 0° is not the voltage zero.",
+  relative: "Phase is relative: 0° is not the voltage zero, and it shifts when tracking starts afresh.",
 };
 
 export function trace(pen, values, X, Y) {
   pen.beginPath();
-  values.forEach((value, at) => pen[values[at - 1] == null ? "moveTo" : "lineTo"](X(at), value == null ? NaN : Y(value)));
+  values.forEach((value, at) =>
+    pen[values[at - 1] == null ? "moveTo" : "lineTo"](X(at), value == null ? NaN : Y(value)),
+  );
   pen.lineJoin = "round";
   pen.stroke();
 }
@@ -99,12 +101,24 @@ export function timeline(results, place, x, empty) {
 export function pattern(cells, unit, reference, empty, frame = cells) {
   const most = Math.max(2, ...cells.map((cell) => cell[2]));
   const total = cells.reduce((sum, cell) => sum + cell[2], 0);
-  const y = { ...range(frame.map((cell) => cell[1]), 30), title: `Pulse height, ${unit}` };
+  const y = {
+    ...range(
+      frame.map((cell) => cell[1]),
+      30,
+    ),
+    title: `Pulse height, ${unit}`,
+  };
   const canvas = plot({
     label: "Phase-resolved pattern",
     height: 190,
     empty: empty ?? (!total && "No pulses with a known phase"),
-    x: { min: 0, max: 360, ticks: [0, 90, 180, 270, 360], format: (deg) => `${deg}°`, title: `${total.toLocaleString("en")} pulses` },
+    x: {
+      min: 0,
+      max: 360,
+      ticks: [0, 90, 180, 270, 360],
+      format: (deg) => `${deg}°`,
+      title: `${total.toLocaleString("en")} pulses`,
+    },
     y,
     draw(pen, X, Y, colour) {
       if (reference === "absolute") {
@@ -121,7 +135,10 @@ export function pattern(cells, unit, reference, empty, frame = cells) {
       }
     },
   });
-  return [canvas, !canvas.spec.empty && h("p.caption", null, "Stronger shade, more pulses. ", PHASES[reference])];
+  return [
+    canvas,
+    !canvas.spec.empty && h("p.caption", null, "Stronger shade, more pulses. ", PHASES[reference]),
+  ];
 }
 
 function cellsOf(pulses) {
@@ -143,7 +160,10 @@ export function separation(signal, view, empty) {
   const group = groups.includes(view.group) ? view.group : null;
   const members = (number) => pulses.filter((pulse) => number === null || pulse.group === number);
   const axis = (name, unit, title) => {
-    const { min, max } = range(placed.map((pulse) => Math.log10(pulse[name])), 1);
+    const { min, max } = range(
+      placed.map((pulse) => Math.log10(pulse[name])),
+      1,
+    );
     return { min: 10 ** min, max: 10 ** max, scale: "log", format: (value) => si(value, unit), title };
   };
   const map = plot({
@@ -155,19 +175,34 @@ export function separation(signal, view, empty) {
     draw(pen, X, Y, colour) {
       for (const pulse of placed) {
         const chosen = group === null ? pulse.group : pulse.group === group;
-        Object.assign(pen, { fillStyle: colour(chosen ? "density" : "muted"), globalAlpha: chosen ? 0.55 : 0.25 });
+        Object.assign(pen, {
+          fillStyle: colour(chosen ? "density" : "muted"),
+          globalAlpha: chosen ? 0.55 : 0.25,
+        });
         pen.fillRect(X(pulse.duration_s) - 2, Y(pulse.bandwidth_hz) - 2, 4, 4);
       }
-      Object.assign(pen, { globalAlpha: 1, strokeStyle: colour("muted"), fillStyle: colour("ink"), textAlign: "left" });
+      Object.assign(pen, {
+        globalAlpha: 1,
+        strokeStyle: colour("muted"),
+        fillStyle: colour("ink"),
+        textAlign: "left",
+      });
       for (const number of groups) {
-        const across = range(members(number).map((pulse) => X(pulse.duration_s)), 14);
-        const down = range(members(number).map((pulse) => Y(pulse.bandwidth_hz)), 14);
+        const across = range(
+          members(number).map((pulse) => X(pulse.duration_s)),
+          14,
+        );
+        const down = range(
+          members(number).map((pulse) => Y(pulse.bandwidth_hz)),
+          14,
+        );
         pen.strokeRect(across.min, down.min, across.max - across.min, down.max - down.min);
         pen.fillText(number, across.min + 3, Math.max(down.min, 20) + 8);
       }
     },
   });
-  const locked = (number) => percent(members(number).filter((pulse) => pulse.mains_locked).length / members(number).length);
+  const locked = (number) =>
+    percent(members(number).filter((pulse) => pulse.mains_locked).length / members(number).length);
   const options = [[null, "All"], ...groups.map((number) => [number, `Group ${number}`])];
   const choose = (number) => {
     view.group = number;
@@ -178,7 +213,14 @@ export function separation(signal, view, empty) {
       ["Source map", !empty && groups.length > 1 && choice("Pulses in the pattern", options, group, choose)],
       map,
       !empty &&
-        h("p.caption", null, groups.map((number) => `Group ${number}: ${count(members(number).length, "pulse")}, ${locked(number)} locked to the mains. `)),
+        h(
+          "p.caption",
+          null,
+          groups.map(
+            (number) =>
+              `Group ${number}: ${count(members(number).length, "pulse")}, ${locked(number)} locked to the mains. `,
+          ),
+        ),
     ),
     panel(
       group ? `Phase pattern of group ${group}` : "Phase pattern",
@@ -188,7 +230,8 @@ export function separation(signal, view, empty) {
 }
 
 export function survey({ frequencies_hz: frequencies, levels, unit, peaks }) {
-  const name = (peak) => (peak.broadcast ? "Broadcast, set aside" : peak.label ? labelName(peak.label) : "Not judged");
+  const name = (peak) =>
+    peak.broadcast ? "Broadcast, set aside" : peak.label ? labelName(peak.label) : "Not judged";
   const y = range(levels, 30);
   return [
     plot({
@@ -205,7 +248,14 @@ export function survey({ frequencies_hz: frequencies, levels, unit, peaks }) {
     h(
       "ol.peaks",
       null,
-      peaks.map((peak) => h("li", null, h("b", null, name(peak)), ` ${frequency(peak.frequency_hz)}, ${signed(Math.round(peak.level))} ${unit}`)),
+      peaks.map((peak) =>
+        h(
+          "li",
+          null,
+          h("b", null, name(peak)),
+          ` ${frequency(peak.frequency_hz)}, ${signed(Math.round(peak.level))} ${unit}`,
+        ),
+      ),
     ),
   ];
 }

@@ -13,15 +13,28 @@ export function teaching(query) {
     title: "Teaching",
     load: () => lessons.want("teaching", { page }, 10),
     render() {
-      const title = h("div.title", null, h("h1", null, "Teaching"), h("p.muted", null, "Label what this site really hears, then train a model on it."));
+      const title = h(
+        "div.title",
+        null,
+        h("h1", null, "Teaching"),
+        h("p.muted", null, "Label what this site really hears, then train a model on it."),
+      );
       if (!lessons.value) return [title, loading(lessons)];
       const { waiting, taught, totals, sets, more } = lessons.value;
       const list = (entries, last, none) =>
-        entries.length ? table("pieces", ["Recorded", "Source", "Evidence", last], entries.map(row)) : h("p.muted", null, none);
+        entries.length
+          ? table("pieces", ["Recorded", "Source", "Evidence", last], entries.map(row))
+          : h("p.muted", null, none);
       return [
         title,
-        panel(`Waiting for a label (${totals.waiting})`, list(waiting, "Heard as", "The evidence of alarms, and clips of unknown signals, appear here.")),
-        panel(`Labelled (${totals.taught})`, list(taught, "Label", "A labelled recording is kept for good, whatever the quota.")),
+        panel(
+          `Waiting for a label (${totals.waiting})`,
+          list(waiting, "Heard as", "The evidence of alarms, and clips of unknown signals, appear here."),
+        ),
+        panel(
+          `Labelled (${totals.taught})`,
+          list(taught, "Label", "A labelled recording is kept for good, whatever the quota."),
+        ),
         more && h("p", null, h("a", { href: `#/teaching?page=${page + 1}` }, "Older recordings")),
         sets.map(steps),
       ];
@@ -36,8 +49,20 @@ function row(entry) {
     { "data-key": entry.name },
     cell("time", stamp(entry.time)),
     cell("name", h("b", null, entry.source), " ", simulatedTag(entry)),
-    cell("state", h("a", { href: `#/evidence?name=${entry.name}` }, entry.alarm ? `Of alarm ${entry.alarm}` : "Unknown clip")),
-    cell("wide", entry.lesson ? lessonText(entry.lesson) : `${labelName(entry.suspect ?? "overloaded")}, ${percent(entry.share)} of it`),
+    cell(
+      "state",
+      h(
+        "a",
+        { href: `#/evidence?name=${entry.name}` },
+        entry.alarm ? `Of alarm ${entry.alarm}` : "Unknown clip",
+      ),
+    ),
+    cell(
+      "wide",
+      entry.lesson
+        ? lessonText(entry.lesson)
+        : `${labelName(entry.suspect ?? "overloaded")}, ${percent(entry.share)} of it`,
+    ),
   );
 }
 
@@ -47,14 +72,32 @@ function steps({ signal, simulated, counts, unplaced, model, commands }) {
   const reload = "systemctl reload pdwatch";
   return panel(
     [`Make a model of ${signal === "audio" ? "EMI audio" : "UHF pulses"}`, simulatedTag({ simulated })],
-    simulated && h("p.muted", null, "These come from a simulator or a replay, and are kept apart from the plant's. Use them only to rehearse."),
+    simulated &&
+      h(
+        "p.muted",
+        null,
+        "These come from a simulator or a replay, and are kept apart from the plant's. Use them only to rehearse.",
+      ),
     facts(Object.entries(counts).map(([label, recordings]) => [labelName(label), recordings])),
     h(
       "ol.steps",
       null,
-      step(["Train.", unplaced.length > 0 && [" For ", code("RULE"), " write arcing, discharge or harmless."]], commands.train),
-      step(["Compare it with the running model. ", code("CONFIG"), " is the service's configuration file."], commands.evaluate),
-      step(["Switch it in. The first time, add ", code(`model = ${JSON.stringify(model)}`), " to each source that is to use it."], `${commands.switch} && ${reload}`),
+      step(
+        ["Train.", unplaced.length > 0 && [" For ", code("RULE"), " write arcing, discharge or harmless."]],
+        commands.train,
+      ),
+      step(
+        ["Compare it with the running model. ", code("CONFIG"), " is the service's configuration file."],
+        commands.evaluate,
+      ),
+      step(
+        [
+          "Switch it in. The first time, add ",
+          code(`model = ${JSON.stringify(model)}`),
+          " to each source that is to use it.",
+        ],
+        `${commands.switch} && ${reload}`,
+      ),
       step("To go back:", `${commands.rollback} && ${reload}`),
     ),
   );

@@ -4,6 +4,8 @@ import { clock, day, decibels, labelName, percent, perSecond, zone } from "./for
 import { plot, range } from "./plot.js";
 import { lanes } from "./signal-charts.js";
 
+// Stray windows are normal, and would put colour on a healthy source.
+const LEAST_SHARE = 0.005;
 const STEPS = { 60: "a minute", 3600: "an hour", 86400: "a UTC day" };
 
 export function trendCharts(chart, [min, max], unit) {
@@ -12,11 +14,14 @@ export function trendCharts(chart, [min, max], unit) {
   const when = (timeS) => `${day(timeS)} ${clock(timeS).slice(0, 5)} ${zone(timeS)}`;
   const readout = (describe) => (timeS) => {
     const at = starts.findLastIndex((startS) => startS <= timeS);
-    return timeS < starts[at] + lengths[at] ? `${when(starts[at])}: ${describe(at)}` : `${when(timeS)}: no data`;
+    return timeS < starts[at] + lengths[at]
+      ? `${when(starts[at])}: ${describe(at)}`
+      : `${when(timeS)}: no data`;
   };
 
   function line(pen, values, X, Y) {
-    const joins = (at) => values[at] != null && values[at + 1] != null && starts[at] + lengths[at] === starts[at + 1];
+    const joins = (at) =>
+      values[at] != null && values[at + 1] != null && starts[at] + lengths[at] === starts[at + 1];
     pen.beginPath();
     values.forEach((value, at) => {
       if (value == null) return;
@@ -30,13 +35,14 @@ export function trendCharts(chart, [min, max], unit) {
   }
 
   const { level_db: means, max_level_db: highest, floor_db: floors, pulse_rate_hz: rates } = chart;
-  const bars = Object.entries(chart.labels).map(([label, shares]) => [
+  const classes = Object.entries(chart.labels).filter(([, shares]) => Math.max(...shares) >= LEAST_SHARE);
+  const bars = classes.map(([label, shares]) => [
     label,
-    shares.map((share, at) => [starts[at], starts[at] + lengths[at], share]),
+    shares.map((share, at) => [starts[at], starts[at] + lengths[at], share >= LEAST_SHARE ? share : 0]),
   ]);
   const heard = (at) =>
-    Object.entries(chart.labels)
-      .filter(([, shares]) => shares[at] >= 0.005)
+    classes
+      .filter(([, shares]) => shares[at] >= LEAST_SHARE)
       .map(([label, shares]) => `${labelName(label)} ${percent(shares[at])}`);
   const fastest = Math.max(1, range(rates, 0).max);
   return [
