@@ -22,7 +22,7 @@ from pdwatch.store.teaching import class_counts, find_piece, teach
 from pdwatch.web.plant import status
 from pdwatch.web.server import _listen
 from pdwatch_drivers.recordings import Recording
-from tests.service.harness import QUICK_RULES, Site, free_port, simulated_source
+from tests.service.harness import QUICK_RULES, Site, Subscriber, free_port, simulated_source
 from tests.support import json_lines, pdwatch, wait_for
 from tests.web.browser import chromium, fetch, wait_for_dashboard
 
@@ -137,6 +137,24 @@ def test_the_pages_commands_teach_the_service_and_go_back(site):
     run("rollback")
     site.process.send_signal(signal.SIGHUP)
     site.wait_for_health(model=shipped)
+
+
+def test_a_killed_dashboard_costs_no_window_and_comes_back(site):
+    (server,) = (
+        child
+        for child in site.children()
+        if any(link.laddr.port == site.web for link in child.net_connections())
+    )
+    with Subscriber(site.address, "window.") as feed:
+        indices = [feed.receive()[1]["index"]]
+        server.kill()
+        wait_for(lambda: not server.is_running())
+        wait_for_dashboard(site.web)
+        heard = sum(site.wait_for_health()["counts"].values())
+        while indices[-1] < heard:
+            indices.append(feed.receive()[1]["index"])
+    assert indices == list(range(indices[0], indices[-1] + 1))
+    assert fetch(site.web, "/api/session", {}, **site.signed)[0] == 200
 
 
 @pytest.fixture

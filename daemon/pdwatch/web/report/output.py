@@ -1,11 +1,11 @@
 """Writing a report's files."""
 
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from pdwatch.drafts import drafted
 from pdwatch.errors import PdwatchError, UsageError
 
 
@@ -15,12 +15,9 @@ def writing(path: Path, *suffixes: str) -> Iterator[TextIO]:
     # A shell's `--report *.wav` must not cost a recording.
     if path.is_dir() or (path.exists() and path.suffix.lower() not in suffixes):
         raise UsageError(f"{path} exists, and is not a {suffixes[0]} file; name a file to write")
-    try:
-        scratch = tempfile.TemporaryDirectory(prefix=".pdwatch-", dir=path.parent)
-    except OSError as error:
-        raise PdwatchError(f"cannot write {path}: {error.strerror}") from error
-    with scratch as folder:
-        draft = Path(folder, "draft")
-        with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            yield file
-        draft.replace(path)
+    with ExitStack() as stack:
+        try:
+            draft = stack.enter_context(drafted(path))
+        except OSError as error:
+            raise PdwatchError(f"cannot write {path}: {error.strerror}") from error
+        yield stack.enter_context(draft.open("w", encoding="utf-8", errors="replace", newline=""))

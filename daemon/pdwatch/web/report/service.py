@@ -130,7 +130,7 @@ def find_scope(history: History, config: Config, period: Period, sources: Sequen
     if not scope.totals and not scope.events:
         extent = history.extent()
         held = (
-            f"runs from {period.spell(extent[0])} to {period.spell(extent[1])}"
+            f"runs from about {period.spell(extent[0])} to {period.spell(extent[1])}"
             if extent
             else "is still empty"
         )
