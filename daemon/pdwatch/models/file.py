@@ -78,8 +78,8 @@ def _assemble(manifest: Manifest, graph: bytes) -> Model:
     features = feature_set(manifest.feature_set)
     if (features.version, features.signal) != (manifest.feature_version, manifest.signal):
         raise ModelError(
-            f"it takes version {manifest.feature_version} of the {features.name} features of {manifest.signal}, "
-            f"and this release computes version {features.version}, of {features.signal}"
+            f"it takes version {manifest.feature_version} of the {features.name} features, for "
+            f"{manifest.signal}; this release computes version {features.version}, for {features.signal}"
         )
     if features.names != manifest.feature_names:
         raise ModelError(f"its features are not the {features.name} features that this release computes")
