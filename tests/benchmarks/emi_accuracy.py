@@ -152,6 +152,21 @@ def print_healthy():
     print_table("100 healthy plants of the simulated receiver, 5 s each", header, rows)
 
 
+def print_hard_cases():
+    rows = []
+    for other in ("data_modulation", "process_noise"):
+        shares = [
+            discharge_share(
+                [answers(trials.streamed([label, "exciter", other], 1, seed))[0] for seed in range(60)]
+            )
+            for label in DISCHARGES
+        ]
+        rows.append([f"With exciter and {other}, all about equally loud", *map(percent, shares)])
+    balanced = percent(discharge_share(answers(trials.plain_windows("balanced_pd", 200))[0]))
+    rows.append(["Three equal phases, broad clusters", *(balanced * (label == "pd") for label in DISCHARGES)])
+    print_table("Hard cases, called a discharge", ["Case", *(f"`{label}`" for label in DISCHARGES)], rows)
+
+
 def main():
     plain = {label: trials.plain_windows(label, SITES) for label in CLASSES}
     results = {
@@ -164,6 +179,7 @@ def main():
     print_calibration(results)
     print_strangers()
     print_healthy()
+    print_hard_cases()
 
 
 if __name__ == "__main__":

@@ -173,6 +173,14 @@ def plain_recording(rng, label, windows, beneath_exciter=False):
     return (np.rint(audio * 32767) / 32768).astype(np.float32).reshape(windows, 4000)
 
 
+def balanced_pd(rng, t, f):
+    """Three equal phases with broad clusters, which all but fill the cycle."""
+    sixths = np.arange(-3, int(6 * f * t[-1]) + 3)
+    sixths = np.repeat(sixths, rng.poisson(rng.uniform(1, 20), len(sixths)))
+    times = (60 * sixths + rng.normal(45, rng.uniform(18, 25), len(sixths))) / 360 / f
+    return impulses(rng, t, times, 10 ** (rng.normal(0, rng.uniform(10, 30) / 4, len(times)) / 20))
+
+
 def gap_discharge(rng, t, f):
     halves = np.arange(int(2 * f * t[-1]) + 1)
     halves = np.repeat(halves, rng.integers(1, 4, len(halves)) * (rng.random(len(halves)) > 0.2))

@@ -18,11 +18,11 @@ def emi_model(
         int, typer.Option(min=1000, max=2_000_000, help="Windows to learn from, each from a site of its own.")
     ] = 400_000,
 ) -> None:
-    """Rebuild the shipped EMI model from the simulator. It takes about a quarter of an hour."""
-    from pdwatch.training.emi_model import MEMBERS, build_emi_model
-
+    """Rebuild the shipped EMI model from the simulator. Allow a quarter of an hour."""
     if out.is_dir() or not out.parent.is_dir():
         raise UsageError(f"--out {out} must name a file in a folder that exists")
+    from pdwatch.training.emi_model import MEMBERS, build_emi_model
+
     with progress_bar() as bar:
         simulated = partial(bar.advance, bar.add_task("Simulating sites", total=windows))
         fitted = partial(bar.advance, bar.add_task("Training networks", total=MEMBERS + 1))

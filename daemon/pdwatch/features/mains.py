@@ -79,7 +79,6 @@ def describe_rhythm(views: Views, out: Values) -> tuple[float, bool]:
     """Fill `out` with `NAMES`. Returns the likeliest mains frequency, and whether it is locked to that."""
     padded = np.zeros((3, TRANSFORM), np.float32)
     _standardise(views.slow, padded)
-    # A scaled transform stays in single precision, which is three times faster.
     power = np.square(np.abs(np.fft.rfft(padded, norm="ortho")))
     correlation = np.fft.irfft((power[1] + power[2]).astype(np.complex64)).astype(np.float32, copy=False)
     mains_hz = _find_mains(power, SEARCH_HARMONICS)

@@ -17,7 +17,7 @@ RISE = 8
 """A pulse's height is its rise over this many samples, which no hum or sag can disturb."""
 STRONG_SHARE = 0.45
 FAINT_FLOORS = 9.0
-"""Noise itself makes a few dozen such peaks in a window. The model can use them, a pulse count cannot."""
+"""Noise itself makes a few such peaks in a window. The model can use them, a pulse count cannot."""
 CLEAR_FLOORS = 14.0
 ECHO_SAMPLES, ECHO_SHARE = 12, 0.25
 """A peak this near to a pulse and this much lower is a filter's ringing."""

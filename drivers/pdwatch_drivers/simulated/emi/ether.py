@@ -24,7 +24,7 @@ OVERHANG_FRAMES = 2400
 Floats = NDArray[np.float64]
 
 _TURN = np.exp(2j * np.pi * np.arange(4096) / 4096).astype(np.complex64)
-# Picking from a table is five times faster than drawing. The magnitudes are Rayleigh's quantiles, and
+# Picking from a table is much faster than drawing. The magnitudes are Rayleigh's quantiles, and
 # golden-ratio steps spread the angles evenly, so the table has no mean to act as a carrier.
 _RANKS = np.arange(1 << 14) + 0.5
 _GAUSSIAN = (np.sqrt(-np.log(_RANKS / len(_RANKS))) * np.exp(1j * np.pi * (1 + 5**0.5) * _RANKS)).astype(

@@ -1,4 +1,4 @@
-"""The few filters that the simulator needs. SciPy would triple the start-up time of a demonstration."""
+"""The few filters that the simulator needs. Importing SciPy would slow the start of the service."""
 
 import math
 
