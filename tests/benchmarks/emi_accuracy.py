@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pdwatch.labels import UNKNOWN
-from pdwatch.training.networks import calibration_error
+from pdwatch.training.estimators.networks import calibration_error
 from pdwatch.training.scores import score
 from tests.benchmarks.timing import print_table
 from tests.emi import trials

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 from pdwatch.features.denoising import PAPR_GATE_DB
 from pdwatch.features.extractor import Extractor
 from pdwatch.features.sets import feature_set
-from pdwatch.training.networks import Network, Scaling
+from pdwatch.training.estimators.networks import Network, Scaling
 from tests.benchmarks.timing import print_table
 from tests.emi.plain_simulator import CLASSES
 from tests.emi.trials import plain_windows, wide_windows

@@ -10,7 +10,7 @@ from pdwatch.models.file import SHIPPED, load_model
 from pdwatch.pipeline.captures import CaptureAnalyser
 from pdwatch.training.recipes import recipes
 from pdwatch.training.scores import predict, score
-from pdwatch.training.uhf_simulation import examples_of, held_out_batches
+from pdwatch.training.shipped.uhf_simulation import examples_of, held_out_batches
 from pdwatch_drivers.simulated import uhf
 from tests.benchmarks.timing import print_table
 from tests.uhf.captures import capture_of

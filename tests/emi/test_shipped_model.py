@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pdwatch.labels import UNKNOWN
-from pdwatch.training.networks import calibration_error
+from pdwatch.training.estimators.networks import calibration_error
 from tests.emi import trials
 from tests.emi.plain_simulator import CLASSES, strange_sounds
 from tests.emi.trials import DISCHARGES, answers, discharge_share, file_labels, majority, streamed

@@ -4,9 +4,9 @@ import pytest
 from pdwatch.features.sets import feature_set
 from pdwatch.labels import UNKNOWN
 from pdwatch.models.file import load_model
-from pdwatch.training.emi_model import build_emi_model
-from pdwatch.training.networks import calibration_error, temperature
+from pdwatch.training.estimators.networks import calibration_error, temperature
 from pdwatch.training.recipes import Examples, recipes
+from pdwatch.training.shipped.emi_model import build_emi_model
 from tests.emi import trials
 from tests.emi.plain_simulator import CLASSES, strange_sounds
 from tests.support import pdwatch

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pdwatch.features import alif
-from pdwatch.features.decomposition import MAX_SAMPLES, extract_component, widen_mask
+from pdwatch.features.denoising.decomposition import MAX_SAMPLES, extract_component, widen_mask
 
 TIME = np.arange(4000)
 INSIDE = slice(400, -400)

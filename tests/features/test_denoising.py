@@ -8,7 +8,7 @@ from scipy import optimize
 
 from pdwatch.features import alif, alif_tv, entropies, papr_db
 from pdwatch.features.denoising import PAPR_GATE_DB, minimise
-from pdwatch.features.total_variation import denoise_total_variation
+from pdwatch.features.denoising.total_variation import denoise_total_variation
 
 TIME = np.arange(4000)
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)

@@ -8,8 +8,9 @@ from pdwatch import features
 from pdwatch.features.extractor import Extractor
 from pdwatch.features.sets import feature_set
 from pdwatch.models.file import SHIPPED, load_model, save_model
-from pdwatch.training import course, entropy_paper
+from pdwatch.training import course
 from pdwatch.training.gate import GATES_DB, BothWays, at_gate, search_gate
+from pdwatch.training.papers import entropy_paper
 from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples, recipes
 from pdwatch.training.scores import grouped_folds

@@ -10,7 +10,7 @@ import soundfile
 from pdwatch.errors import ModelError
 from pdwatch.models.file import load_model
 from pdwatch.pipeline.fitting import Models
-from pdwatch.training.naming import plain_rule
+from pdwatch.training.labelled.naming import plain_rule
 from tests.training.sounds import sound, write_class
 
 

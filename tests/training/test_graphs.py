@@ -7,8 +7,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from pdwatch.errors import ModelError
-from pdwatch.training.graphs import export, forest_vote, majority_vote
-from pdwatch.training.novelty import with_novelty
+from pdwatch.training.estimators.graphs import export, forest_vote, majority_vote
+from pdwatch.training.estimators.novelty import with_novelty
 from pdwatch.training.recipes import Examples, entropy, recipes
 from pdwatch.training.scores import predict, score
 from tests.training.sounds import blobs

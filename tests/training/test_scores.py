@@ -6,7 +6,7 @@ from sklearn import metrics
 from sklearn.ensemble import ExtraTreesClassifier
 
 from pdwatch.training.comparison import alarm_shares
-from pdwatch.training.graphs import forest_vote
+from pdwatch.training.estimators.graphs import forest_vote
 from pdwatch.training.recipes import Examples
 from pdwatch.training.scores import MIN_ROWS, cross_validate, grouped_folds, score
 from tests.training.sounds import blobs

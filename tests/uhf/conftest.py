@@ -3,8 +3,8 @@ from functools import partial
 import pytest
 
 from pdwatch.models.file import SHIPPED, load_model
-from pdwatch.training import swarm
-from pdwatch.training.bagging import ImprovedBaggingClassifier
+from pdwatch.training.estimators import swarm
+from pdwatch.training.estimators.bagging import ImprovedBaggingClassifier
 from pdwatch.training.recipes import uhf_paper
 
 

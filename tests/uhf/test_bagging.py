@@ -5,8 +5,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pdwatch.training import ImprovedBaggingClassifier
-from pdwatch.training.bagging import equal_width_bins, sample_information_entropy
-from pdwatch.training.swarm import particle_swarm, tuned_svm
+from pdwatch.training.estimators.bagging import equal_width_bins, sample_information_entropy
+from pdwatch.training.estimators.swarm import particle_swarm, tuned_svm
 
 
 @parametrize_with_checks([ImprovedBaggingClassifier(n_estimators=5)])

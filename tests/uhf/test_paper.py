@@ -7,10 +7,10 @@ from typer.testing import CliRunner
 import pdwatch.cli.uhf_paper  # noqa: F401
 from pdwatch.cli.app import app
 from pdwatch.errors import PdwatchError
-from pdwatch.training import bagging_paper
+from pdwatch.training.papers import bagging_paper
 from pdwatch.training.progress import Progress
 from pdwatch.training.scores import grouped_folds
-from pdwatch.training.uhf_simulation import held_out_batches
+from pdwatch.training.shipped.uhf_simulation import held_out_batches
 
 
 def write_folder(root, each):

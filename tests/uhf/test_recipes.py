@@ -10,7 +10,7 @@ from pdwatch.training.packaging import write_model
 from pdwatch.training.recipes import recipes
 from pdwatch.training.recipes.uhf_paper import learner, train
 from pdwatch.training.scores import predict
-from pdwatch.training.uhf_simulation import examples_of, held_out_batches
+from pdwatch.training.shipped.uhf_simulation import examples_of, held_out_batches
 from pdwatch_drivers.simulated import uhf
 from tests.support import json_lines, pdwatch
 from tests.uhf.captures import capture_of

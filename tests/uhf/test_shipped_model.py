@@ -5,8 +5,8 @@ from pdwatch.models.file import load_model
 from pdwatch.pipeline.captures import CaptureAnalyser
 from pdwatch.training.progress import Progress
 from pdwatch.training.scores import predict
-from pdwatch.training.uhf_model import build_uhf_model
-from pdwatch.training.uhf_simulation import examples_of, held_out_batches
+from pdwatch.training.shipped.uhf_model import build_uhf_model
+from pdwatch.training.shipped.uhf_simulation import examples_of, held_out_batches
 from pdwatch_drivers.simulated import uhf
 from pdwatch_drivers.waveforms.files import read_waveform
 from tests.support import json_lines, pdwatch

@@ -21,7 +21,7 @@ def emi_model(
     """Rebuild the shipped EMI model from the simulator. Allow a quarter of an hour."""
     if out.is_dir() or not out.parent.is_dir():
         raise UsageError(f"--out {out} must name a file in a folder that exists")
-    from pdwatch.training.emi_model import MEMBERS, build_emi_model
+    from pdwatch.training.shipped.emi_model import MEMBERS, build_emi_model
 
     with progress_bar() as bar:
         simulated = partial(bar.advance, bar.add_task("Simulating sites", total=windows))

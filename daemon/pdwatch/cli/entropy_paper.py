@@ -9,7 +9,7 @@ from pdwatch.cli.app import Json, Seed, print_json, reproduce
 from pdwatch.cli.training_output import print_table, showing_progress
 
 if TYPE_CHECKING:
-    from pdwatch.training.entropy_paper import Outcome
+    from pdwatch.training.papers.entropy_paper import Outcome
 
 MEASURES = ("Accuracy %", "Precision", "Recall", "F-measure")
 HELD_OUT = {"each_site_held_out": "The other nine sites", "other_sites": "80 further sites"}
@@ -23,7 +23,7 @@ def entropy_paper(
     as_json: Json = False,
 ) -> None:
     """Tables 2 to 4 of the entropy paper on ten simulated sites, and scores with whole sites held out."""
-    from pdwatch.training.entropy_paper import DENOISED_SITES, SITE_CLASSES, reproduce
+    from pdwatch.training.papers.entropy_paper import DENOISED_SITES, SITE_CLASSES, reproduce
 
     with showing_progress() as progress:
         outcomes = reproduce(windows, folds, seed % 2**32, progress)

@@ -76,7 +76,7 @@ def train(
 ) -> None:
     """Make a model from labelled recordings, and cross-validate it."""
     from pdwatch.training.course import finish, prepare, validate
-    from pdwatch.training.folders import survey
+    from pdwatch.training.labelled.folders import survey
     from pdwatch.training.replacing import previous_of, replacing
 
     method = _method(recipe, denoise, gate_db, search_gate, adapt, rule, seed)
@@ -134,8 +134,8 @@ def evaluate(
     from pdwatch.models.file import SHIPPED, load_model
     from pdwatch.training.comparison import alarm_shares, try_models
     from pdwatch.training.course import prepare, validate
-    from pdwatch.training.folders import survey
-    from pdwatch.training.naming import class_names, place
+    from pdwatch.training.labelled.folders import survey
+    from pdwatch.training.labelled.naming import class_names, place
 
     method = _method(recipe, denoise, gate_db, search_gate, adapt, rule, seed)
     named = bool(model or config or shipped)
@@ -193,7 +193,7 @@ def _method(
 ) -> "Method":
     from pdwatch.features.denoising import PAPR_GATE_DB
     from pdwatch.training.course import Method
-    from pdwatch.training.naming import parse_rules
+    from pdwatch.training.labelled.naming import parse_rules
 
     if denoise and gate_db is None and not search_gate:
         gate_db = PAPR_GATE_DB

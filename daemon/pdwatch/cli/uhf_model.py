@@ -19,7 +19,7 @@ def uhf_model(
 ) -> None:
     """Train the shipped UHF model on simulated tanks, and score it on others. It takes a few minutes."""
     from pdwatch.models.file import SHIPPED
-    from pdwatch.training.uhf_model import build_uhf_model
+    from pdwatch.training.shipped.uhf_model import build_uhf_model
 
     path = out or SHIPPED["captures"]
     if path.is_dir() or not path.parent.is_dir():

@@ -10,7 +10,7 @@ from pdwatch.cli.app import Json, Rate, Seed, print_json, reproduce
 from pdwatch.cli.training_output import print_table, showing_progress
 
 if TYPE_CHECKING:
-    from pdwatch.training.bagging_paper import Estimate, Reproduction
+    from pdwatch.training.papers.bagging_paper import Estimate, Reproduction
 
 
 @reproduce.command("bagging-paper")
@@ -26,7 +26,7 @@ def bagging_paper(
 ) -> None:
     """Tables 2 and 3 of the bagging paper with 95 % intervals, and a plot of each feature by class."""
     from pdwatch.errors import UsageError
-    from pdwatch.training import bagging_paper as paper
+    from pdwatch.training.papers import bagging_paper as paper
     from pdwatch.training.plots import check_plot_path
 
     if folder is None and not simulated:
@@ -54,7 +54,7 @@ def bagging_paper(
 
 
 def _print_tables(tables: "Reproduction", *, beside_the_paper: bool) -> None:
-    from pdwatch.training.bagging_paper import METHODS, PUBLISHED_ACCURACY, PUBLISHED_DEVIATION
+    from pdwatch.training.papers.bagging_paper import METHODS, PUBLISHED_ACCURACY, PUBLISHED_DEVIATION
 
     header = [" ".join(method).upper() for method in METHODS]
     rows = []

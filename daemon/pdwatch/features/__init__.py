@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pdwatch.features.decomposition import alif
     from pdwatch.features.denoising import alif_tv, papr_db
+    from pdwatch.features.denoising.decomposition import alif
     from pdwatch.features.entropy import (
         dispersion_entropy,
         entropies,
@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "alif": "decomposition",
+    "alif": "denoising.decomposition",
     "alif_tv": "denoising",
     "papr_db": "denoising",
     "packet_features": "packets",

@@ -26,7 +26,7 @@ from pdwatch.labels import RULES, UNKNOWN, Signal
 from pdwatch.messages import encode, iso_time
 from pdwatch.store import evidence
 from pdwatch.store.evidence import EVIDENCE_FOLDER, FACTS_NAME, SIGNAL_NAMES, encode_signal
-from pdwatch.training.naming import class_names
+from pdwatch.training.labelled.naming import class_names
 from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.recordings import Recording
 from pdwatch_drivers.source import Capture

@@ -8,8 +8,8 @@ from onnx import TensorProto
 from sklearn.ensemble import ExtraTreesClassifier
 
 from pdwatch.models.classifier import Classifier
-from pdwatch.training.graphs import Graph, forest_vote
-from pdwatch.training.novelty import with_novelty
+from pdwatch.training.estimators.graphs import Graph, forest_vote
+from pdwatch.training.estimators.novelty import with_novelty
 from pdwatch.training.recipes import Examples
 from pdwatch.training.scores import predict
 

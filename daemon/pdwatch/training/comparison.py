@@ -8,10 +8,10 @@ from pdwatch.features.extractor import Extractor
 from pdwatch.labels import Rule
 from pdwatch.models.file import Model
 from pdwatch.pipeline.fitting import check_fit
-from pdwatch.training.folders import LabelledFolder
-from pdwatch.training.naming import class_names
+from pdwatch.training.labelled.folders import LabelledFolder
+from pdwatch.training.labelled.naming import class_names
+from pdwatch.training.labelled.reading import Material, read_material
 from pdwatch.training.progress import Progress
-from pdwatch.training.reading import Material, read_material
 from pdwatch.training.scores import Scores, predict, score
 
 

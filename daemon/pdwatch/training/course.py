@@ -15,12 +15,12 @@ from pdwatch.features.sets import feature_set
 from pdwatch.labels import Rule, Signal
 from pdwatch.models.file import Model
 from pdwatch.pipeline.fitting import Models
-from pdwatch.training.folders import LabelledFolder
 from pdwatch.training.gate import BothWays, at_gate, search_gate
-from pdwatch.training.naming import place
+from pdwatch.training.labelled.folders import LabelledFolder
+from pdwatch.training.labelled.naming import place
+from pdwatch.training.labelled.reading import Material, read_material
 from pdwatch.training.packaging import write_model
 from pdwatch.training.progress import Progress
-from pdwatch.training.reading import Material, read_material
 from pdwatch.training.recipes import Recipe, recipes
 from pdwatch.training.scores import FOLDS, MIN_ROWS, Fit, Scores, cross_validate, grouped_folds
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pdwatch.labels import Rule
 from pdwatch.models.file import Model
 from pdwatch.pipeline.files import map_in_order
-from pdwatch.training.folders import LabelledFolder
+from pdwatch.training.labelled.folders import LabelledFolder
+from pdwatch.training.labelled.reading import read_material
 from pdwatch.training.progress import Progress
-from pdwatch.training.reading import read_material
 from pdwatch.training.recipes import Examples
 from pdwatch.training.simulation import REHEARSAL, SimulatedSite
 

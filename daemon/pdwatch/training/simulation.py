@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pdwatch.errors import UsageError
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.labels import RULES, Signal
-from pdwatch.training.naming import class_names
+from pdwatch.training.labelled.naming import class_names
 from pdwatch.training.progress import Progress
 from pdwatch_drivers.simulated import uhf
 from pdwatch_drivers.simulated.emi import sites

@@ -18,7 +18,7 @@ from pdwatch.store.teaching import (
     taught_names,
     teaching_folder,
 )
-from pdwatch.training.naming import plain_rule
+from pdwatch.training.labelled.naming import plain_rule
 from pdwatch.web.signals import suspect_label
 
 PER_PAGE = 25

@@ -1,7 +1,7 @@
 """How the dashboard and the report name things."""
 
 from pdwatch.labels import RULES, UNKNOWN, Signal
-from pdwatch.training.naming import plain_rule
+from pdwatch.training.labelled.naming import plain_rule
 
 UNUSABLE = {"silent": "Flat input", "non_finite": "Bad samples", "overloaded": "Overloaded"}
 """The qualities under which results with no label are counted."""

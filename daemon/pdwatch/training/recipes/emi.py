@@ -10,9 +10,9 @@ from sklearn.neural_network import MLPClassifier
 from pdwatch.features.sets import feature_set
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.models.classifier import Classifier
-from pdwatch.training.graphs import Graph
-from pdwatch.training.networks import Matrix, Network, Scaling, temperature
-from pdwatch.training.novelty import with_novelty
+from pdwatch.training.estimators.graphs import Graph
+from pdwatch.training.estimators.networks import Matrix, Network, Scaling, temperature
+from pdwatch.training.estimators.novelty import with_novelty
 from pdwatch.training.recipes import Examples, Recipe
 from pdwatch.training.scores import grouped_folds
 from pdwatch_drivers.simulated.emi.sites import CLASSES, draw_site, record

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from pdwatch.models.classifier import Classifier
-from pdwatch.training.graphs import export, forest_vote
-from pdwatch.training.novelty import with_novelty
+from pdwatch.training.estimators.graphs import export, forest_vote
+from pdwatch.training.estimators.novelty import with_novelty
 from pdwatch.training.recipes import Examples, Recipe
 from pdwatch.training.scores import grouped_folds, score
 

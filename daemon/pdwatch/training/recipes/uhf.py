@@ -16,9 +16,9 @@ from sklearn.linear_model import LogisticRegression
 
 from pdwatch.features.sets.wide import NAMES, POINTS, RECORD, TRANSIENT
 from pdwatch.models.classifier import Classifier
-from pdwatch.training.graphs import Graph, forest_vote
-from pdwatch.training.networks import Scaling
-from pdwatch.training.novelty import with_novelty
+from pdwatch.training.estimators.graphs import Graph, forest_vote
+from pdwatch.training.estimators.networks import Scaling
+from pdwatch.training.estimators.novelty import with_novelty
 from pdwatch.training.recipes import Examples, Recipe
 
 MAX_ROWS = 8000

@@ -13,11 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pdwatch.models.classifier import Classifier
-from pdwatch.training.bagging import ImprovedBaggingClassifier
-from pdwatch.training.graphs import export, majority_vote
-from pdwatch.training.novelty import with_novelty
+from pdwatch.training.estimators.bagging import ImprovedBaggingClassifier
+from pdwatch.training.estimators.graphs import export, majority_vote
+from pdwatch.training.estimators.novelty import with_novelty
+from pdwatch.training.estimators.swarm import tuned_svm
 from pdwatch.training.recipes import Examples, Recipe
-from pdwatch.training.swarm import tuned_svm
 
 LEARNERS = {"bpnn": "a 32-64-n network", "svm": "an RBF SVM tuned by particle swarm"}
 BAGGINGS = {"iba": "improved bagging", "ba": "plain bagging", "nba": "no bagging"}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwatch.features.views import (
+from pdwatch.features.hearing.views import (
     STEP_RATE_HZ,
     Samples,
     Values,

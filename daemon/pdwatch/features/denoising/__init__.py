@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pdwatch.features.decomposition import alif
+from pdwatch.features.denoising.decomposition import alif
+from pdwatch.features.denoising.total_variation import denoise_total_variation
 from pdwatch.features.samples import Samples, as_samples, in_safe_range
-from pdwatch.features.total_variation import denoise_total_variation
 from pdwatch_drivers.jit import kernel
 
 PAPR_GATE_DB = 15.0  # The paper denoises only windows below this.

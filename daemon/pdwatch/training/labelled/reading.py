@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pdwatch.errors import ModelError, PdwatchError
 from pdwatch.pipeline.files import map_in_order, recording_windows
-from pdwatch.training.folders import Labelled, LabelledFolder
+from pdwatch.training.labelled.folders import Labelled, LabelledFolder
 from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples
 from pdwatch_drivers.errors import SourceError

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdwatch.features import mains, pulses, texture
-from pdwatch.features.views import Samples, Values, views_of
+from pdwatch.features.hearing import mains, pulses, texture
+from pdwatch.features.hearing.views import Samples, Values, views_of
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 
 ENTROPY_NAMES = (

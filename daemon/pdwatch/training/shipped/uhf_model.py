@@ -11,14 +11,14 @@ from pdwatch.features.sets import feature_set
 from pdwatch.labels import RULES
 from pdwatch.models.classifier import Classifier
 from pdwatch.models.file import Model
-from pdwatch.training.graphs import Graph
-from pdwatch.training.networks import Network, Scaling, temperature
-from pdwatch.training.novelty import with_novelty
+from pdwatch.training.estimators.graphs import Graph
+from pdwatch.training.estimators.networks import Network, Scaling, temperature
+from pdwatch.training.estimators.novelty import with_novelty
 from pdwatch.training.packaging import write_model
 from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples
 from pdwatch.training.scores import predict, score
-from pdwatch.training.uhf_simulation import examples_of, held_out_batches, training_batches
+from pdwatch.training.shipped.uhf_simulation import examples_of, held_out_batches, training_batches
 from pdwatch_drivers.simulated import uhf
 
 MEMBERS = 3

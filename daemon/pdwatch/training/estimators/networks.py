@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
-from pdwatch.training.graphs import Graph
+from pdwatch.training.estimators.graphs import Graph
 
 Matrix = NDArray[np.float32]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwatch.features.mains import TURN
-from pdwatch.features.views import Samples, Values, Views, spread
+from pdwatch.features.hearing.mains import TURN
+from pdwatch.features.hearing.views import Samples, Values, Views, spread
 from pdwatch.features.window import RATE_HZ
 from pdwatch_drivers.jit import kernel
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.cluster import kmeans_plusplus
 
 from pdwatch.models.classifier import Classifier
-from pdwatch.training.graphs import Graph
+from pdwatch.training.estimators.graphs import Graph
 from pdwatch.training.recipes import Examples
 
 PROTOTYPES_PER_CLASS = 24

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pdwatch.features.views import Samples, Values, Views, highest_between, spread, total_between
+from pdwatch.features.hearing.views import Samples, Values, Views, highest_between, spread, total_between
 from pdwatch_drivers.jit import kernel
 
 SIGNAL_QUANTILES = (0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999)

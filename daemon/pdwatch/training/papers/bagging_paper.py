@@ -12,13 +12,13 @@ from scipy import stats
 from pdwatch.errors import PdwatchError, UsageError
 from pdwatch.features.packets import BANDS, packet_features
 from pdwatch.features.sets import feature_set
-from pdwatch.training.folders import survey
+from pdwatch.training.labelled.folders import survey
+from pdwatch.training.labelled.reading import read_material
 from pdwatch.training.progress import Progress
-from pdwatch.training.reading import read_material
 from pdwatch.training.recipes import Examples
 from pdwatch.training.recipes.uhf_paper import BAGGINGS, LEARNERS, learner, train
 from pdwatch.training.scores import grouped_folds
-from pdwatch.training.uhf_simulation import examples_of, laboratory_batches
+from pdwatch.training.shipped.uhf_simulation import examples_of, laboratory_batches
 
 FOLDS = 5
 """With 150 captures a class, each fold is the paper's split of 120 and 30."""

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pdwatch.features.extractor import Extractor
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.labels import RULES, UNKNOWN
-from pdwatch.training.emi_oddities import oddity
 from pdwatch.training.recipes import Examples
+from pdwatch.training.shipped.emi_oddities import oddity
 from pdwatch_drivers.simulated.emi import plant, radio
 from pdwatch_drivers.simulated.emi.dice import Dice, amplitude
 from pdwatch_drivers.simulated.emi.ether import Emitter

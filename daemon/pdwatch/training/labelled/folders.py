@@ -9,7 +9,7 @@ from pathlib import Path
 from pdwatch.errors import PdwatchError, UsageError
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.labels import RULES, UNKNOWN, Signal
-from pdwatch.training.naming import class_names, plain_rule, spelling_key
+from pdwatch.training.labelled.naming import class_names, plain_rule, spelling_key
 from pdwatch.training.progress import Progress
 from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.recordings import Recording, find_recordings, strays_note

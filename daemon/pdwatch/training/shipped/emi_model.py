@@ -13,12 +13,12 @@ from pdwatch.features.window import RATE_HZ
 from pdwatch.labels import RULES, UNKNOWN
 from pdwatch.models.classifier import Classifier
 from pdwatch.models.file import Model
-from pdwatch.training.emi_corpus import PARALLEL_WINDOWS, simulate_examples
-from pdwatch.training.graphs import Graph
-from pdwatch.training.networks import Network, Scaling, calibration_error, temperature
+from pdwatch.training.estimators.graphs import Graph
+from pdwatch.training.estimators.networks import Network, Scaling, calibration_error, temperature
 from pdwatch.training.packaging import write_model
 from pdwatch.training.recipes import Examples
 from pdwatch.training.scores import score
+from pdwatch.training.shipped.emi_corpus import PARALLEL_WINDOWS, simulate_examples
 
 CLASSES = tuple(RULES["audio"])
 HARMLESS = [k for k, label in enumerate(CLASSES) if RULES["audio"][label] == "harmless"]

@@ -10,8 +10,8 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pdwatch.features import patterns
-from pdwatch.features.matches import count_matches
+from pdwatch.features.entropy import patterns
+from pdwatch.features.entropy.matches import count_matches
 from pdwatch.features.samples import Samples, as_samples, in_safe_range, mean_and_sd
 
 MAX_ORDINAL_M = 20  # 20! is the last factorial within 64 bits.

@@ -1,0 +1,1 @@
+"""What recipes fit, and the ONNX graphs that they become."""

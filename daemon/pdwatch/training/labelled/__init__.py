@@ -1,0 +1,1 @@
+"""From a site's labelled folder to examples."""
