@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from tests.benchmarks.campaign import crashes, outages, signals, soak
@@ -10,7 +11,8 @@ from tests.support import SHARED_DATA, json_lines, pdwatch
 
 
 def healthy(_folder):
-    events, labels = signals.healthy_hours(100)
+    with ProcessPoolExecutor() as pool:
+        events, labels = signals.healthy_hours(100, run=pool.map)
     wrong = sum(labels[label] for label in signals.DISCHARGES) / labels.total()
     faults = signals.raised(events, "discharge", "arcing")
     row = labels.total(), f"{wrong:.2%}", len(faults), len(events) - len(faults)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
@@ -80,10 +81,11 @@ def healthy_plant(seed, seconds):
     return listen(seconds, seed=900_000 + seed, mains_hz=rng.choice([49.9, 50, 60, 60.1]), scenario=scenario)
 
 
-def healthy_hours(hours, stretch_s=600, first_seed=0):
+def healthy_hours(hours, stretch_s=600, run=map):
+    """`run` may be a pool's map."""
     events, labels = [], Counter()
-    for seed in range(first_seed, first_seed + round(hours * 3600 / stretch_s)):
-        more, heard = healthy_plant(seed, stretch_s)
+    seeds = range(round(hours * 3600 / stretch_s))
+    for seed, (more, heard) in enumerate(run(partial(healthy_plant, seconds=stretch_s), seeds)):
         events += [{**event, "seed": seed} for event in raised(more)]
         labels += heard
     return events, labels
