@@ -5,6 +5,7 @@ from functools import cache
 
 import pytest
 
+import pdwatch  # noqa: F401  (turns onnxruntime's telemetry off before any test imports it)
 from tests.support import ROOT, SHARED_DATA
 
 WARM_UP = """
