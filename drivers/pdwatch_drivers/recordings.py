@@ -20,6 +20,9 @@ MAX_AUDIO_RATE_HZ = 192_000
 MAX_CAPTURE_POINTS = 100_000_000
 # Scopes store the sample interval as a float32.
 _RATE_TOLERANCE = 1e-4
+# An input with nothing plugged in is seldom flat: it hisses, with peaks below this share of full scale.
+_HISS = 0.002
+_FAR_LOUDER = 10
 _MAX_BLOCK_SAMPLES = 1 << 21
 
 
@@ -110,7 +113,8 @@ class Recording:
             raise SourceError(f"{path}: has no audio channel {reference_channel} for the mains reference")
         is_audio = self.rate_hz <= MAX_AUDIO_RATE_HZ * (1 + _RATE_TOLERANCE)
         self.signal: Literal["audio", "captures"] = "audio" if is_audio else "captures"
-        self._varies = np.zeros(self.channels, dtype=np.bool_)
+        self._chosen_by_user = bool(channel or reference_channel)
+        self._swings = np.zeros(self.channels)
 
     def __enter__(self) -> Self:
         return self
@@ -141,9 +145,9 @@ class Recording:
         if isinstance(self._file, AudioFile):
             first = None
             for samples in self._file.blocks(frames):
-                if self.channels > 1 and not self._varies[self._channel - 1]:
+                if self.channels > 1 and self._swings[self._channel - 1] < _HISS:
                     first = samples[0] if first is None else first
-                    self._varies |= (samples != first).any(axis=0)
+                    self._swings = np.fmax(self._swings, np.fmax.reduce(np.abs(samples - first), axis=0))
                 yield Block(
                     samples[:, self._columns or slice(self._channel - 1, self._channel)], self.rate_hz
                 )
@@ -169,13 +173,12 @@ class Recording:
 
     @property
     def channel_advice(self) -> str | None:
-        """After reading: what to tell the user if the chosen channel was flat and another was not."""
-        if self._varies[self._channel - 1] or not self._varies.any():
+        """After reading: what to tell the user if the channel seems dead and another does not."""
+        swing, live = self._swings[self._channel - 1], int(self._swings.argmax()) + 1
+        if swing >= _HISS or self._swings.max() <= _FAR_LOUDER * swing or (swing and self._chosen_by_user):
             return None
-        live = int(self._varies.argmax()) + 1
-        return (
-            f"{self.path}: channel {self._channel} is flat, but channel {live} is not; try --channel {live}"
-        )
+        state = f"channel {self._channel} is {'all but flat' if swing else 'flat'}"
+        return f"{self.path}: {state}, but channel {live} is not; try --channel {live}"
 
     def _whole_file_as_capture(self) -> Capture:
         if not 0 < self.points_per_segment <= MAX_CAPTURE_POINTS:

@@ -1,8 +1,11 @@
 """Live audio through PortAudio."""
 
 import queue
+import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +34,8 @@ def _portaudio() -> Any:
         import sounddevice
     except OSError as error:
         raise SourceError("live audio needs PortAudio: sudo apt install libportaudio2") from error
+    except Exception as error:  # a PortAudioError, whose class went with the failed import
+        raise SourceError(f"PortAudio does not start: {error}") from error
     return sounddevice
 
 
@@ -42,8 +47,19 @@ def input_devices() -> list[InputDevice]:
     ]
 
 
-def choose_device(wanted: str, devices: list[InputDevice]) -> InputDevice:
+def card_names(listing: Path = Path("/proc/asound/cards")) -> list[str]:
+    """Of every card. PortAudio leaves out those that are in use."""
+    try:
+        return re.findall(r"^ *\d+ \[.*?\]: .*? - (.*)$", listing.read_text("utf-8", "replace"), re.MULTILINE)
+    except OSError:
+        return []
+
+
+def choose_device(wanted: str, devices: list[InputDevice], cards: Sequence[str] = ()) -> InputDevice:
     """The input of that name, or the only one whose name holds that text. Never the default input."""
+    alike = sum(wanted.casefold() in card.casefold() for card in cards)
+    if alike > 1 and all(device.name != wanted for device in devices):
+        raise SourceError(f"audio device {wanted!r} could be any of {alike} cards; see docs/install.md")
     matches = [device for device in devices if device.name == wanted] or [
         device for device in devices if wanted.casefold() in device.name.casefold()
     ]
@@ -67,7 +83,7 @@ class SoundCard:
 
     def open(self) -> None:
         portaudio = _portaudio()
-        device = choose_device(self._device, input_devices())
+        device = choose_device(self._device, input_devices(), card_names())
         if device.channels < self._channels:
             raise SourceError(f"audio device {device.name!r} has no channel {self._channels}")
         self._blocks: queue.Queue[Block] = queue.Queue(_QUEUE_S * _BLOCKS_PER_S)

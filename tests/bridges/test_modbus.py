@@ -140,13 +140,13 @@ def test_addresses_outlast_a_new_configuration(tmp_path):
 
 
 @pytest.mark.debian("mbpoll")
-def test_a_full_disk_does_not_stop_it(tmp_path, capfd):
+def test_a_disk_that_refuses_writes_does_not_stop_it(tmp_path, capfd):
     port, folder = free_port(), tmp_path / "state" / "bridges"
-    folder.mkdir(parents=True)
-    (folder / "modbus.new").symlink_to("/dev/full")
+    folder.parent.mkdir()
+    folder.symlink_to("/dev/full")
     with Plant(tmp_path, f'[modbus]\nlisten = "127.0.0.1:{port}"'):
         assert live(port, 100)[12] == 1
-    assert capfd.readouterr().err.count("No space left on device") == 1
+    assert capfd.readouterr().err.count("cannot write") == 1
 
 
 def test_damaged_slots_are_not_guessed(tmp_path, caplog):

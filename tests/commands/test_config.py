@@ -1,10 +1,14 @@
+import re
+
 import pytest
 
 from pdwatch.config import load_config
 from pdwatch.errors import UsageError
+from pdwatch.feed.keys import Keys, make_keys
 from tests.support import ROOT, pdwatch
 
 SOURCE = '[[source]]\nname = "a"\ndriver = "simulated"\n'
+RECEIVER = 'driver = "receiver"\nport = "absent"\nplan = [{ frequency_hz = 200e3 }, { frequency_hz = 8.2e6 }]'
 
 
 def load(tmp_path, text, encoding="utf-8"):
@@ -68,3 +72,29 @@ def test_all_mistakes_are_told_at_once_with_status_2(tmp_path):
 def test_a_missing_recording_stops_the_start(tmp_path):
     load(tmp_path, '[[source]]\nname = "a"\ndriver = "replay"\nfiles = ["x.wav"]')
     assert "x.wav: no such file" in pdwatch("run", "--config", tmp_path / "site.toml", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "command", "cause"),
+    [
+        (
+            'driver = "lecroy"\nresource = "VICP::127.0.0.1::INSTR"\nrate_hz = 1e9',
+            ["run"],
+            "1 GS/s does not fit",
+        ),
+        (RECEIVER, ["record", "--label", "pd"], "one of 200kHz, 8.2MHz"),
+        (RECEIVER, ["record", "--frequency", "9M"], "one of 200kHz, 8.2MHz"),
+        (RECEIVER, ["shelve", 1, "--reason", "x", "--for", "90d"], "30 days at most"),
+        (RECEIVER, ["ack", 10**20], "cannot be sent"),
+    ],
+)
+def test_a_call_that_could_only_mislead_is_refused(tmp_path, source, command, cause):
+    load(tmp_path, f'[[source]]\nname = "a"\n{source}')
+    assert cause in pdwatch(*command, "--config", tmp_path / "site.toml", expect=2).stderr
+
+
+def test_a_damaged_key_is_named(tmp_path):
+    public, secret = make_keys(tmp_path, "service")
+    secret.write_text(re.sub(r'(secret-key = ").', r"\1~", secret.read_text()))
+    with pytest.raises(UsageError, match="damaged"):
+        Keys.load(secret, public)

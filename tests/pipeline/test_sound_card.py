@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pdwatch_drivers.errors import SourceError
-from pdwatch_drivers.sound_card import InputDevice, SoundCard, choose_device
+from pdwatch_drivers.sound_card import InputDevice, SoundCard, card_names, choose_device
 
 DEVICES = [
     InputDevice(0, "default", 2),
@@ -82,3 +82,10 @@ def test_a_reader_that_falls_behind_loses_counted_blocks(portaudio):
 def test_a_refused_setting_is_named(portaudio, options, cause):
     with pytest.raises(SourceError, match=cause):
         SoundCard("USB", **options).open()
+
+
+def test_a_busy_card_of_the_same_make_still_makes_a_name_ambiguous(tmp_path):
+    card = " {} [Device{}       ]: USB-Audio - USB Audio Device\n                      at usb-1\n"
+    (tmp_path / "cards").write_text(card.format(1, "  ") + card.format(2, "_1"))
+    with pytest.raises(SourceError, match="any of 2 cards"):
+        choose_device("USB Audio", DEVICES[:2], card_names(tmp_path / "cards"))

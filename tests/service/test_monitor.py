@@ -1,9 +1,12 @@
+from itertools import cycle
+
 import numpy as np
 
 from pdwatch.alarms.board import Board, Moment
 from pdwatch.config.rules import RuleSettings
 from pdwatch.config.sources import SimulatedSource
 from pdwatch.service.monitor import Monitor
+from pdwatch.service.recording import take
 from pdwatch.service.wiring import Tap
 from pdwatch_drivers.source import Block
 from tests.benchmarks.campaign import signals
@@ -29,3 +32,8 @@ def test_arcing_that_clips_raises_a_high_alarm_and_blames_no_sensor():
         scenario = [{}, {"at_s": 56, "labels": ["arcing"], "gain_db": gain_db}]
         events, _ = signals.listen(480, scenario=scenario, repeat_s=60)
         assert [event["priority"] for event in events] == ["high"]
+
+
+def test_recording_keeps_to_one_frequency_of_a_plan():
+    batches = cycle([[{"kind": "window", "frequency_hz": hz}] * 4 for hz in (2e5, 8.2e6)])
+    assert [each["frequency_hz"] for each in take(batches, 1, 8.2e6)] == [8.2e6] * 6

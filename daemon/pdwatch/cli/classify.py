@@ -1,6 +1,7 @@
 """`classify` and `inspect`: files in, with no service running."""
 
 import os
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,8 @@ from pdwatch_drivers.errors import SourceError
 if TYPE_CHECKING:
     from pdwatch.pipeline.summary import Summary
     from pdwatch.web.report.recordings import Round
+
+_SAME_CAUSE_LINES = 10
 
 
 @app.command(rich_help_panel=RECORDINGS)
@@ -55,7 +58,7 @@ def _classify(
     from pdwatch.pipeline.files import classify_recording
     from pdwatch.pipeline.fitting import Models
     from pdwatch.pipeline.summary import Summary
-    from pdwatch_drivers.recordings import Recording, find_recordings
+    from pdwatch_drivers.recordings import Recording, find_recordings, strays_note
     from pdwatch_drivers.waveforms.files import NotAWaveform
 
     def note(problem: object) -> None:
@@ -69,6 +72,7 @@ def _classify(
     found = find_recordings(paths)
     for problem in found.problems:
         note(problem)
+    causes: Counter[str] = Counter()
     failed, read_any = bool(found.problems), False
     for path in found.recordings:
         # A name that is not UTF-8 cannot be written as JSON.
@@ -90,18 +94,19 @@ def _classify(
             if isinstance(error, NotAWaveform) and path not in paths:
                 found.strays.append(path)
                 continue
-            note(error if str(path) in str(error) else f"{path}: {error}")
+            cause = str(error).removeprefix(f"{path}: ")
+            causes[cause] += 1
+            if causes[cause] <= _SAME_CAUSE_LINES:
+                note(error if str(path) in str(error) else f"{path}: {error}")
             failed = True
         if summary.count:
             print(_summary_line(summary), flush=True)
-    note_strays(found.strays)
+    for cause, count in causes.items():
+        if count > _SAME_CAUSE_LINES:
+            note(f"{count - _SAME_CAUSE_LINES} more files: {cause}")
+    if found.strays:
+        complain(strays_note(found.strays))
     return read_any and not failed
-
-
-def note_strays(strays: list[Path]) -> None:
-    if strays:
-        more = f" and {len(strays) - 3} more" if len(strays) > 3 else ""
-        complain(f"passed over, as not recordings: {', '.join(map(str, strays[:3]))}{more}")
 
 
 def _summary_line(summary: "Summary") -> str:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from pdwatch.cli.app import COMMISSIONING, ConfigFile, Json, app, positive, print_json, progress_bar
+from pdwatch.cli.frequencies import parse_frequency
 from pdwatch.errors import PdwatchError, UsageError
 
 
@@ -43,10 +44,14 @@ def record(
         str | None, typer.Option(callback=_plain_name, help="Save under OUT/LABEL, as `train` expects.")
     ] = None,
     seconds: Annotated[float, typer.Option(callback=positive, help="How much to record.")] = 60,
+    frequency: Annotated[
+        float | None,
+        typer.Option(parser=parse_frequency, metavar="HZ", help="Only this frequency of the plan."),
+    ] = None,
 ) -> None:
     """Save a source's signal. A running service goes on monitoring meanwhile."""
     from pdwatch.config.file import find_config
-    from pdwatch.service.recording import WINDOW_S, listen, save, take
+    from pdwatch.service.recording import WINDOW_S, check_frequency, listen, save, take
 
     settings = find_config(config)
     if source is None and len(settings.sources) != 1:
@@ -54,10 +59,13 @@ def record(
             f"name the source to record: {', '.join(each.name for each in settings.sources) or 'none'}"
         )
     name = source or settings.sources[0].name
+    check_frequency(settings, name, frequency, labelled=label is not None)
     saved = []
     try:
         with closing(listen(settings, name)) as batches, progress_bar() as progress:
-            pieces = progress.track(take(batches, seconds), round(seconds / WINDOW_S), description=name)
+            pieces = progress.track(
+                take(batches, seconds, frequency), round(seconds / WINDOW_S), description=name
+            )
             for path in save(pieces, out / (label or ""), name):
                 saved.append(path)
     finally:

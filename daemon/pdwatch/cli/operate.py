@@ -20,10 +20,14 @@ Duration = Annotated[str, typer.Option("--for", metavar="TIME", help="Such as 30
 
 
 def duration_s(text: str) -> float:
+    from pdwatch.feed.commands import MAX_SUSPENSION_S
+
     parts = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]+)", text.strip().lower())
     if not parts or parts[2] not in _UNITS_S or not float(parts[1]):
         raise UsageError(f"{text!r} is not a time such as 90s, 30min, 8h or 2d")
-    return float(parts[1]) * _UNITS_S[parts[2]]
+    if (seconds := float(parts[1]) * _UNITS_S[parts[2]]) > MAX_SUSPENSION_S:
+        raise UsageError(f"{text} is too long: {MAX_SUSPENSION_S // 86_400} days at most")
+    return seconds
 
 
 def _order(config: Path | None, as_json: bool, command: str, **fields: Any) -> None:

@@ -3,10 +3,12 @@
 import logging
 import math
 import os
+import shutil
 import signal
 import threading
 import time
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -91,7 +93,8 @@ def demo(
         viewer = threading.Thread(target=show_feed, daemon=True)
         viewer.start()
         try:
-            serve(config, done=lambda _: time.monotonic() >= end_s)
+            tidy = partial(shutil.rmtree, config.service.state_dir.parent, ignore_errors=True)
+            serve(config, done=lambda _: time.monotonic() >= end_s, tidy=tidy)
         finally:
             stopping.set()
             viewer.join(1)

@@ -160,7 +160,9 @@ def evaluate(
         for (title, one), trial in zip(models.items(), trials, strict=True):
             typed = class_names(method.rules, trial.scores.classes)
             given = {typed[name]: rule for name, rule in method.rules.items()}
-            rules = place(trial.scores.answers, {}) | one.manifest.rules | given
+            # A class that only another model knows is still a fault or harmless.
+            known = {name: rule for other in models.values() for name, rule in other.manifest.rules.items()}
+            rules = known | place(trial.scores.answers, {}) | one.manifest.rules | given
             facts = {
                 "name": title,
                 "model": one.id,

@@ -33,7 +33,9 @@ class Address(NamedTuple):
         """`host:port` after `scheme`, with an IPv6 host in brackets."""
         parts = re.fullmatch(rf"{scheme}(?:\[([0-9a-fA-F:.]+)\]|([\w.*-]+)):(\d+)", text)
         if not parts or not 0 < int(parts[3]) < 65536:
-            raise ValueError(f"{text!r} is not an address such as {scheme}127.0.0.1:5570")
+            raise ValueError(
+                f"{text!r} is not an address such as {scheme}127.0.0.1:{5570 if scheme else 8570}"
+            )
         return cls((parts[1] or parts[2]).replace("*", "0.0.0.0"), int(parts[3]))
 
     def __str__(self) -> str:

@@ -11,12 +11,14 @@ from typing import Any
 
 import orjson
 
-from pdwatch.errors import PdwatchError
+from pdwatch.errors import PdwatchError, UsageError
 from pdwatch.feed.client import FeedError
 from pdwatch.feed.server import MAX_REQUEST_BYTES, answer_request
 from pdwatch.messages import Message, encode
 
 SOCKET_NAME = "commands.sock"
+MAX_SUSPENSION_S = 30 * 86_400
+"""The longest shelving or maintenance."""
 _TIMEOUT_S = 5.0
 _CREDENTIALS = struct.Struct("iII")  # process, user, group
 
@@ -33,13 +35,17 @@ def _short_path(state_dir: Path) -> Iterator[str]:
 
 def send_command(state_dir: Path, command: str, *, timeout_s: float = _TIMEOUT_S, **fields: Any) -> Message:
     """The reply comes once the change is in the journal, or has failed to get there."""
+    try:
+        order = encode({"command": command, **fields})
+    except orjson.JSONEncodeError as error:
+        raise UsageError(f"that cannot be sent: {error}") from error
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
         link.bind("")  # the kernel picks an address for the reply
         link.settimeout(timeout_s)
         try:
             with _short_path(state_dir) as path:
                 link.connect(path)
-            link.send(encode({"command": command, **fields}))
+            link.send(order)
             reply: Message = orjson.loads(link.recv(MAX_REQUEST_BYTES))
         except PermissionError as error:
             raise FeedError(f"only users who can read {state_dir} may do that") from error

@@ -1,10 +1,13 @@
 """CURVE keys, in ZeroMQ's certificate files."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pdwatch.errors import UsageError
+
+_Z85_KEY = re.compile(rb"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,6 @@ def _read(path: Path) -> tuple[bytes, bytes | None]:
         public, secret = load_certificate(path)
     except (OSError, ValueError) as error:
         raise UsageError(f"{path}: cannot be read as a key: {error}") from error
-    if any(len(key) != 40 for key in (public, secret) if key is not None):
+    if any(not _Z85_KEY.fullmatch(key) for key in (public, secret) if key is not None):
         raise UsageError(f"{path}: the key in it is damaged")
     return public, secret

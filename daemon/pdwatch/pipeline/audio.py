@@ -54,6 +54,10 @@ def _classify(model: Model, windows: Windows) -> tuple[list[Result], dict[int, N
     for name, values in found.measures.items():
         for row, value in zip(usable, values.tolist(), strict=True):
             results[row].measures[name] = value
+    for result in results:
+        # Keying at 50 or 100 baud has the mains' rhythm, and no tie to it.
+        if result.label == "data_modulation":
+            result.measures["mains_hz"] = None
     return results, {} if found.pulse_heights is None else dict(zip(usable, found.pulse_heights, strict=True))
 
 

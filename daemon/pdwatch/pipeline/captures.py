@@ -48,6 +48,9 @@ class CaptureAnalyser:
     def feed(self, capture: Capture) -> list[Result]:
         """Raises `ModelError`, and changes nothing, if the rate or length does not fit the model."""
         if capture.forced or not len(capture.volts):
+            # So that an idle scope whose pulses could never be named does not pass for healthy.
+            if len(capture.volts):
+                points_at(capture.volts.shape[1], capture.rate_hz, self.model.manifest.rate_hz)
             self._rate.wait(capture.armed_s or 0.0)
             return []
         model = self.model
@@ -146,7 +149,7 @@ def _qualities(capture: Capture) -> list[Quality]:
 
 
 def _usable(capture: Capture, qualities: list[Quality], rate_hz: float) -> Rows:
-    points = _points_at(capture, rate_hz)
+    points = points_at(capture.volts.shape[1], capture.rate_hz, rate_hz)
     usable = [quality in _USABLE for quality in qualities]
     rows = capture.volts if all(usable) else capture.volts[usable]
     if points == rows.shape[1]:
@@ -157,8 +160,9 @@ def _usable(capture: Capture, qualities: list[Quality], rate_hz: float) -> Rows:
     return resampled
 
 
-def _points_at(capture: Capture, rate_hz: float) -> int:
-    points, ratio = int(capture.volts.shape[1]), capture.rate_hz / rate_hz
+def points_at(points: int, own_rate_hz: float, rate_hz: float) -> int:
+    """A record's length at a model's `rate_hz`. Raises `ModelError` if it does not fit."""
+    ratio = own_rate_hz / rate_hz
     if points < MIN_POINTS:
         raise ModelError(
             f"a record of {points} points is too short to classify; it takes {MIN_POINTS} or more"
@@ -167,13 +171,13 @@ def _points_at(capture: Capture, rate_hz: float) -> int:
         return points
     if not SLOWEST * (1 - SAME_RATE) <= ratio <= FASTEST * (1 + SAME_RATE):
         raise ModelError(
-            f"a sample rate of {_spell(capture.rate_hz)} does not fit a model made for {_spell(rate_hz)}, "
+            f"a sample rate of {_spell(own_rate_hz)} does not fit a model made for {_spell(rate_hz)}, "
             f"which takes {_spell(SLOWEST * rate_hz)} to {_spell(FASTEST * rate_hz)}; "
             "change the scope's rate, or make a model for this one with `pdwatch train`"
         )
     if round(points / ratio) < MIN_POINTS:
         raise ModelError(
-            f"a record of {points} points at {_spell(capture.rate_hz)} is too short for a model made for "
+            f"a record of {points} points at {_spell(own_rate_hz)} is too short for a model made for "
             f"{_spell(rate_hz)}; it takes {math.ceil(MIN_POINTS * ratio)} or more"
         )
     return round(points / ratio)

@@ -1,6 +1,7 @@
 """A simulated plant for `pdwatch demo`."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from pdwatch.config import Config, load_config
 from pdwatch.config.file import demo_config_path
+from pdwatch.errors import UsageError
 from pdwatch_drivers.simulated.scope.feeds import Pulses
 from pdwatch_drivers.simulated.scope.server import SimulatedScope
 
@@ -28,7 +30,10 @@ def demo_plant(publish: str, listen: str) -> Iterator[Config]:
         quoted = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
         path, link = Path(folder, "pdwatch.toml"), demo_config_path()
         path.write_text(Path(__file__).with_name("demo.toml").read_text().format(**quoted), "utf-8")
-        config = load_config(path)
+        try:
+            config = load_config(path)
+        except UsageError as error:
+            raise UsageError(re.sub(rf"{re.escape(str(path))}: (?:web\.|feed: )", "", str(error))) from None
         with suppress(OSError):  # a user with no home can still watch
             link.parent.mkdir(parents=True, exist_ok=True)
             link.unlink(missing_ok=True)

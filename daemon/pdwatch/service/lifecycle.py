@@ -10,9 +10,11 @@ from contextlib import closing
 from pathlib import Path
 
 from pdwatch.config import Config, load_config
+from pdwatch.config.sources import LeCroySource
 from pdwatch.errors import ModelError, PdwatchError, UsageError
 from pdwatch.feed.server import FeedServer
 from pdwatch.models.file import Model
+from pdwatch.pipeline.captures import points_at
 from pdwatch.pipeline.fitting import Models
 from pdwatch.service.analysis import warm_up
 from pdwatch.service.daemon import Service
@@ -32,6 +34,8 @@ def source_models(config: Config, wirings: Sequence[Wiring]) -> dict[str, Model]
             name = tap.settings.name
             try:
                 chosen[name] = models.for_alarms(wiring.signal, paths.get(name, tap.settings.model))
+                if isinstance(scope := tap.settings, LeCroySource):
+                    points_at(scope.points, scope.rate_hz, chosen[name].manifest.rate_hz)
             except ModelError as error:
                 raise UsageError(f"source {name}: {error}") from error
     return chosen
@@ -43,18 +47,29 @@ def _warm_up(models: dict[str, Model]) -> None:
 
 
 def serve(
-    config: Config, config_path: Path | None = None, done: Callable[[Service], bool] = lambda _: False
+    config: Config,
+    config_path: Path | None = None,
+    done: Callable[[Service], bool] = lambda _: False,
+    tidy: Callable[[], None] = lambda: None,
 ) -> Service:
-    """Run until SIGTERM, SIGINT or `done`. SIGHUP reads `config_path` and the models again."""
+    """Run until SIGTERM, SIGINT or `done`. SIGHUP reads `config_path` and the models again.
+
+    Stopped while it starts, it calls `tidy` and ends the process at once.
+    """
     if not config.sources:
         raise UsageError(f"{config_path}: add a [[source]] to listen to")
     if problems := config.bridge_problems():
         raise UsageError("\n".join(problems))
     notifier, signals = Notifier(), set()
     signal.signal(signal.SIGHUP, lambda number, _: signals.add(number if config_path else signal.SIGTERM))
-    # Nothing needs saving yet, and an exception raised inside the compiler would be swallowed.
+
+    def abandon(*_: object) -> None:
+        # Nothing needs saving yet, and an exception raised inside the compiler would be swallowed.
+        tidy()
+        os._exit(0)
+
     for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda *_: os._exit(0))
+        signal.signal(number, abandon)
     wirings = wire(config.sources, config.service.state_dir)
     models = source_models(config, wirings)
     with claim(config.service.state_dir), closing(FeedServer(config.feed)) as feed:

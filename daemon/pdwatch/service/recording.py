@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from pdwatch.config import Config
+from pdwatch.config.sources import ReceiverSource
 from pdwatch.drafts import write_durably
 from pdwatch.errors import PdwatchError, UsageError
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.feed import Client
 from pdwatch.feed.commands import is_served
-from pdwatch.messages import Message
+from pdwatch.messages import Message, frequency_text
 from pdwatch.service.analysis import Analysis
 from pdwatch.service.lifecycle import source_models
 from pdwatch.service.sampling import sample
@@ -29,6 +30,23 @@ WINDOW_S = WINDOW_SAMPLES / RATE_HZ
 _FILE_SAMPLES = 300 * RATE_HZ
 _POLL_S = 0.25
 _PATIENCE_S = 30.0
+
+
+def check_frequency(config: Config, source: str, frequency_hz: float | None, *, labelled: bool) -> None:
+    """One label for a whole plan would teach the exciter's frequency as PD, or the PD's as harmless."""
+    receivers = (each for each in config.sources if each.name == source and isinstance(each, ReceiverSource))
+    plan = [stop.frequency_hz for receiver in receivers for stop in receiver.plan]
+    if frequency_hz is None and not (labelled and len(plan) > 1):
+        return
+    if frequency_hz is None or not any(_is_near(each, frequency_hz) for each in plan):
+        choices = ", ".join(frequency_text(each).replace(" ", "") for each in plan)
+        raise UsageError(
+            f"give --frequency as one of {choices}" if plan else f"{source} has no frequency plan"
+        )
+
+
+def _is_near(tuned_hz: float | None, wanted_hz: float) -> bool:
+    return tuned_hz is not None and abs(tuned_hz - wanted_hz) < 1
 
 
 def listen(config: Config, source: str) -> Generator[list[Message], None, None]:
@@ -54,22 +72,28 @@ def listen(config: Config, source: str) -> Generator[list[Message], None, None]:
     yield [piece(result, RATE_HZ, simulated) for result in analysis.end() if result.label]
 
 
-def take(batches: Iterable[list[Message]], duration_s: float) -> Iterator[Message]:
+def take(
+    batches: Iterable[list[Message]], duration_s: float, frequency_hz: float | None
+) -> Iterator[Message]:
     """That much usable audio, or a scope's captures over that much time."""
-    windows, started_s, heard_s = 0, None, 0.0
+    windows, started_s, heard_s = 0, None, None
     for batch in batches:
         now_s = time.monotonic()
         started_s = started_s or now_s
         for each in batch:
-            yield each
-            if each["kind"] == "window":
-                windows, heard_s = windows + 1, now_s
+            if each["kind"] == "capture":
+                yield each
+                continue
+            heard_s = now_s
+            if frequency_hz is None or _is_near(each["frequency_hz"], frequency_hz):
+                yield each
+                windows += 1
                 if windows >= duration_s / WINDOW_S - 1e-6:
                     return
-        if windows and now_s - heard_s > _PATIENCE_S:
-            raise PdwatchError(f"no usable audio for {_PATIENCE_S:g} s; what came before is saved")
-        if not windows and now_s - started_s > duration_s:
+        if heard_s is None and now_s - started_s > duration_s:
             return
+        if heard_s is not None and now_s - heard_s > _PATIENCE_S:
+            raise PdwatchError(f"no usable audio for {_PATIENCE_S:g} s; what came before is saved")
 
 
 def save(pieces: Iterable[Message], folder: Path, source: str) -> Iterator[Path]:

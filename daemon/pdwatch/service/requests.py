@@ -8,12 +8,12 @@ from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationEr
 from pdwatch.alarms.board import MAINTENANCE, Alarm, Board, Moment
 from pdwatch.alarms.floor import FloorWatch
 from pdwatch.errors import PdwatchError
+from pdwatch.feed.commands import MAX_SUSPENSION_S
 from pdwatch.messages import Message
 from pdwatch.service.ledger import Ledger
 from pdwatch.service.monitor import Monitor
 
 EVENTS_PER_REPLY = 500
-MAX_SUSPENSION_S = 30 * 86_400
 
 Parsed = TypeVar("Parsed")
 

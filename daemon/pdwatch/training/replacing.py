@@ -4,6 +4,7 @@ import filecmp
 import os
 import shutil
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,6 +27,9 @@ def replacing(path: Path) -> Iterator[Path]:
     """
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} is not a file; name the model file to write")
+    # A slip of the hand must not cost a configuration or a recording. A damaged model may go.
+    if path.exists() and path.suffix != ".pdmodel" and path.stat().st_size and not _is_model(path):
+        raise UsageError(f"{path} exists, and is not a model; name the model file to write")
     try:
         scratch = tempfile.TemporaryDirectory(prefix=".pdwatch-", dir=path.parent)
     except OSError as error:
@@ -74,6 +78,12 @@ def roll_back(path: Path) -> Model:
     with replacing(path) as draft:
         _copy(previous, draft)
     return model
+
+
+def _is_model(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return "graph.onnx" in archive.namelist()
+    return False
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -119,6 +119,10 @@ def _usable_rows(
                     recording.channel_advice or f"{labelled.path}: it is silent, or its samples are not valid"
                 )
                 progress.note(f"left out {cause}")
+            elif recording.channel_advice:
+                raise PdwatchError(
+                    f"{recording.channel_advice}, or --channel 1 to learn from it all the same"
+                )
     except SourceError as error:
         progress.note(f"used only the start of {error}" if count else f"left out {error}")
     except ModelError as error:

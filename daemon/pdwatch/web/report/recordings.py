@@ -46,6 +46,7 @@ class Subject:
     rules: Counter[str] = field(default_factory=Counter)
     """Results by the alarm rule that they would feed."""
     clipped: int = 0
+    dead_channel: bool = False
     length_s: float = 0.0
     tallest: tuple[float, NDArray[np.float32], float] | None = None
     """A pulse's level, volts and sample rate."""
@@ -115,6 +116,8 @@ class Subject:
             return "low", f"Discharge: {label_name(named[0])}" if by_shape else "Pulses locked to the mains"
         if 2 * judged < labels.total():
             return "blind", f"Not judged: {UNUSABLE[max(UNUSABLE, key=labels.__getitem__)].lower()}"
+        if self.dead_channel:
+            return "blind", "Not judged: the signal is on another channel"
         if faults >= _TRACE:
             return "degraded", "Discharge at times: record again"
         if shares[UNKNOWN] > _DISCHARGE:
@@ -156,6 +159,7 @@ class Round:
         for result in _classify_with_phase(recording, model, hop):
             subject.add(result, recording.rate_hz)
             yield result
+        subject.dead_channel = recording.channel_advice is not None
 
     def render(self) -> str:
         from pdwatch.web.report import figures

@@ -69,7 +69,8 @@ function row(entry) {
 function steps({ signal, simulated, counts, unplaced, model, commands }) {
   const code = (text) => h("code", null, text);
   const step = (text, ...lines) => h("li", null, text, h("pre", { tabindex: 0 }, lines.join("\n")));
-  const reload = "systemctl reload pdwatch";
+  const reload = "sudo systemctl reload pdwatch";
+  const asService = (command) => `sudo -u pdwatch ${command}`;
   return panel(
     [`Make a model of ${signal === "audio" ? "EMI audio" : "UHF pulses"}`, simulatedTag({ simulated })],
     simulated &&
@@ -84,11 +85,11 @@ function steps({ signal, simulated, counts, unplaced, model, commands }) {
       null,
       step(
         ["Train.", unplaced.length > 0 && [" For ", code("RULE"), " write arcing, discharge or harmless."]],
-        commands.train,
+        asService(commands.train),
       ),
       step(
         ["Compare it with the running model. ", code("CONFIG"), " is the service's configuration file."],
-        commands.evaluate,
+        asService(commands.evaluate),
       ),
       step(
         [
@@ -96,9 +97,9 @@ function steps({ signal, simulated, counts, unplaced, model, commands }) {
           code(`model = ${JSON.stringify(model)}`),
           " to each source that is to use it.",
         ],
-        `${commands.switch} && ${reload}`,
+        `${asService(commands.switch)} && ${reload}`,
       ),
-      step("To go back:", `${commands.rollback} && ${reload}`),
+      step("To go back:", `${asService(commands.rollback)} && ${reload}`),
     ),
   );
 }
