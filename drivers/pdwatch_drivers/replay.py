@@ -16,6 +16,7 @@ from pdwatch_drivers.waveforms.files import NotAWaveform
 
 _BLOCKS_PER_S = 24
 _MAX_BLOCK_S = 2.0
+_MAX_SEQUENCE_S = 7 * 86_400
 
 
 @dataclass
@@ -90,19 +91,34 @@ class Replay:
                 )
 
     def _play_capture(self, capture: Capture) -> Iterator[Reading]:
-        segments = len(capture.volts)
-        span_s = float(capture.trigger_offsets_s[-1])
-        # n triggers span n - 1 intervals; one more stands for the wait for the first.
-        armed_s = span_s * segments / (segments - 1) if span_s > 0 and segments > 1 else None
-        armed_s = armed_s or segments / self.capture_rate_hz
-        first_trigger_s = self._time_s
-        steps = max(1, math.ceil(armed_s / self.speed))
-        for _ in range(steps - 1):
-            self._wait(armed_s / steps)
-            yield Idle(armed_s / steps)
-        self._wait(armed_s / steps)
-        offsets_s = capture.trigger_offsets_s if segments > 1 else np.array([np.nan])
-        yield replace(capture, time_s=first_trigger_s, armed_s=armed_s / steps, trigger_offsets_s=offsets_s)
+        """A second at a time, as a scope would deliver it, since the alarm rules look for persistence."""
+        segments, offsets_s = len(capture.volts), capture.trigger_offsets_s
+        timed = bool(offsets_s[-1] > 0 and (np.diff(offsets_s) >= 0).all())
+        times_s = offsets_s if timed else np.arange(segments) / self.capture_rate_hz
+        # n triggers span n - 1 intervals; one more stands for the wait after the last.
+        length_s = times_s[-1] * segments / (segments - 1) if timed and segments > 1 else 0.0
+        length_s = float(length_s or segments / self.capture_rate_hz)
+        if length_s > _MAX_SEQUENCE_S:
+            raise SourceError(f"a sequence of {length_s / 86_400:.3g} days is too long to replay")
+        start_s, steps = self._time_s, math.ceil(length_s / min(1.0, self.speed))
+        first = 0
+        for step in range(1, steps + 1):
+            self._wait(length_s / steps)
+            end = int(times_s.searchsorted(length_s * step / steps))
+            if end == first:
+                yield Idle(length_s / steps)
+                continue
+            part = slice(first, end)
+            yield replace(
+                capture,
+                volts=capture.volts[part],
+                clipped=capture.clipped[part],
+                reference_volts=None if capture.reference_volts is None else capture.reference_volts[part],
+                trigger_offsets_s=times_s[part] - times_s[first] if timed else np.full(end - first, np.nan),
+                time_s=start_s + float(times_s[first]),
+                armed_s=length_s / steps,
+            )
+            first = end
 
     def _wait(self, signal_s: float) -> None:
         self._pacer.wait(signal_s)

@@ -1,15 +1,21 @@
+import re
 from itertools import cycle
 
 import numpy as np
+import pytest
 
 from pdwatch.alarms.board import Board, Moment
 from pdwatch.config.rules import RuleSettings
 from pdwatch.config.sources import SimulatedSource
+from pdwatch.messages import unix_time
 from pdwatch.service.monitor import Monitor
 from pdwatch.service.recording import take
 from pdwatch.service.wiring import Tap
-from pdwatch_drivers.source import Block
+from pdwatch_drivers.simulated import uhf
+from pdwatch_drivers.source import Block, Capture
+from pdwatch_drivers.waveforms.files import write_trc
 from tests.benchmarks.campaign import signals
+from tests.support import json_lines, pdwatch
 
 
 def test_a_card_that_never_completes_a_window_is_blind():
@@ -37,3 +43,18 @@ def test_arcing_that_clips_raises_a_high_alarm_and_blames_no_sensor():
 def test_recording_keeps_to_one_frequency_of_a_plan():
     batches = cycle([[{"kind": "window", "frequency_hz": hz}] * 4 for hz in (2e5, 8.2e6)])
     assert [each["frequency_hz"] for each in take(batches, 1, 8.2e6)] == [8.2e6] * 6
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_replayed_captures_raise_one_alarm_with_or_without_trigger_times(tmp_path, timed):
+    rng = np.random.default_rng(0)
+    times_s = uhf.trigger_times("floating", 0, 150, 10, rng)
+    volts = uhf.segments("floating", len(times_s), uhf.Site.draw(rng), rng, points=500)
+    offsets_s = times_s - times_s[0] if timed else np.full(len(volts), np.nan)
+    write_trc(tmp_path / "tank.trc", Capture(volts, uhf.RATE_HZ, offsets_s, np.zeros(len(volts), bool)))
+    messages = json_lines(pdwatch("replay", tmp_path, "--json").stdout)
+    assert [each["index"] for each in messages if each["type"] == "capture"] == list(range(len(volts)))
+    (alarm,) = [each for each in messages if each["type"] == "alarm"]
+    assert (alarm["label"], "locked" in alarm["reason"]) == ("floating", timed)
+    assert unix_time(alarm["time"]) == pytest.approx(60, abs=2)
+    assert float(re.search(r"([\d.]+) pulses/s", alarm["reason"])[1]) == pytest.approx(10, abs=1.5)

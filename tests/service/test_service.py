@@ -1,9 +1,11 @@
 import json
+import select
 import shutil
 import signal
 import socket
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from datetime import datetime, timedelta
 from itertools import islice, pairwise
@@ -266,3 +268,34 @@ def test_replay_is_deterministic_follows_settings_and_touches_nothing(tmp_path):
         assert journal.execute("SELECT source, simulated, event FROM events").fetchall() == [
             ("replay", 1, "raised")
         ]
+
+
+# The service, with an analysis that takes as long for each block as a file says.
+HAMPERED = """
+import pathlib, time
+from pdwatch.cli import main
+from pdwatch.service import analysis, daemon
+
+def feed(self, reading, feed=analysis.Analysis.feed):
+    time.sleep(float(pathlib.Path({path!r}).read_text() or 0))
+    return feed(self, reading)
+
+analysis.Analysis.feed, daemon._STUCK_S = feed, 2
+main()
+"""
+
+
+def test_a_slow_analysis_shows_in_health_and_a_stuck_one_starves_the_watchdog(tmp_path):
+    (delay := tmp_path / "delay").write_text("0.1")
+    name = f"pdwatch-test-{free_port()}"
+    site = Site(tmp_path, replay_source(tmp_path, "a", audio(1), ""), env={"NOTIFY_SOCKET": f"@{name}"})
+    try:
+        site.start(command=[sys.executable, "-c", HAMPERED.format(path=str(delay))])
+        site.wait_for_health("slow_analysis", state="out_of_specification")
+        delay.write_text("1000")
+        site.wait_for_alarm(label="no_samples")
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+            systemd.bind(f"\0{name}")
+            assert not select.select([systemd], [], [], 2.5)[0]
+    finally:
+        assert site.stop() == 0

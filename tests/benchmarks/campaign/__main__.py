@@ -77,6 +77,7 @@ def blind(folder):
         delays_s |= trial(folder / trial.__name__)
     rows = [(name, f"{delay_s:.1f} s") for name, delay_s in delays_s.items()]
     print_table("Outages, each recovered from", ["Fault", "Health alarm after"], rows)
+    print(f"\nSIGTERM, with every child frozen: {outages.shutdown_s(folder / 'shutdown'):.1f} s")
 
 
 def endurance(folder):

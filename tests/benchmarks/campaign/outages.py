@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from pdwatch.messages import unix_time
-from tests.benchmarks.campaign.crashes import busy_site
-from tests.service.harness import Site, free_port
+from tests.benchmarks.campaign.crashes import busy_site, is_gone
+from tests.service.harness import Site, free_port, simulated_source
 from tests.service.sound_server import DEVICE, SoundServer
 from tests.support import PDWATCH, wait_for
 
@@ -115,3 +115,17 @@ def disk_full(folder):
                 lambda: client.request("events", after=after)["events"][0] == {**unstored, "stored": True}
             )
         return {"disk full" if mounted else "disk refusing writes": unix_time(alarm["raised"]) - cut_s}
+
+
+def shutdown_s(folder):
+    """From SIGTERM to the end of every process, with eight drivers and the dashboard frozen."""
+    toml = "".join(simulated_source(f"source-{number}", speed=1) for number in range(8))
+    with Site(folder, toml, web=f'listen = "127.0.0.1:{free_port()}"') as site:
+        site.wait_for_health(source="source-7", label="pd")
+        children = site.children()
+        for child in children:
+            child.suspend()
+        start_s = time.monotonic()
+        assert site.stop() == 0
+        assert all(map(is_gone, children))
+        return time.monotonic() - start_s
