@@ -50,6 +50,14 @@ def _chirps(dice: Dice) -> Sound:
     return chirps
 
 
+def _whistles(dice: Dice) -> Sound:
+    """A sweep that is heard only while it crosses a pass band, as bursts that rise and fall like an arc's."""
+    pitch_hz = dice.scale(6e3, 45e3) * (2 * _turns(dice, 6, 60) - 1)
+    outline = 1 / np.sqrt(1 + ((pitch_hz - dice.between(0, 3000)) / dice.scale(1200, 6000)) ** 8)
+    whistles: Sound = outline * np.sin(2 * np.pi * np.cumsum(pitch_hz) / RATE_HZ)
+    return whistles
+
+
 def _chimes(dice: Dice) -> Sound:
     """Notes that are struck and die away, or beeps."""
     sound = np.zeros(len(TIMES_S))
@@ -90,7 +98,9 @@ def _wild_noise(dice: Dice) -> Sound:
 def oddity(rng: np.random.Generator) -> NDArray[np.float32]:
     """One window."""
     dice = Dice(rng)
-    make = dice.pick({_buzz: 4, _chirps: 1.2, _chimes: 1.5, _beeps: 1.2, _drift: 1, _wild_noise: 0.6})
+    make = dice.pick(
+        {_buzz: 4, _chirps: 1.2, _whistles: 1.2, _chimes: 1.5, _beeps: 1.2, _drift: 1, _wild_noise: 0.6}
+    )
     sound = make(dice).astype(np.float32)
     sound /= np.ptp(sound) + 1e-9
     sound += (
