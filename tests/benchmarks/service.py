@@ -1,6 +1,6 @@
 """The running service: its cost, its delay, and how much it carries.
 
-`python -m tests.benchmarks.service 600` runs the crowded trials for ten minutes each.
+`python -m tests.benchmarks.service 600` runs the 64 sources for ten minutes.
 """
 
 import subprocess
@@ -40,7 +40,7 @@ def cards(count, channels):
 
 def measure(site, sources, seconds):
     """Windows lost, % of a core, memory in MB with shared pages counted once and in each, delays in ms."""
-    wait_for(lambda: sum(bool(health["label"]) for health in site.snapshot()["health"]) == sources, 200)
+    wait_for(lambda: sum(bool(health["label"]) for health in site.snapshot()["health"]) == sources, 90)
     time.sleep(5)
     processes = [psutil.Process(site.process.pid), *site.children()]
 
@@ -113,7 +113,7 @@ def main(crowded_s=60):
             "1 source through PortAudio": lambda: through_portaudio(folder / "b", 1, 1, 30),
             "64 replayed sources, a process each": lambda: through_replay(folder / "c", 64, crowded_s),
             "256 sources through PortAudio, 8 cards": lambda: through_portaudio(
-                folder / "d", 256, CARD_CHANNELS, crowded_s
+                folder / "d", 256, CARD_CHANNELS, 60
             ),
         }
         header = [

@@ -11,6 +11,9 @@ from tests.support import wait_for
 
 PACKAGES = ("libportaudio2", "libasound2-plugins", "pulseaudio", "pulseaudio-utils")
 DEVICE = "emi_rx"
+# The order in which ALSA's plugin asks for them. Under any other, the server mixes the channels.
+ALSA_CHANNELS = ["front-left", "front-right", "rear-left", "rear-right", "front-center", "lfe"]
+ALSA_CHANNELS += ["side-left", "side-right", *(f"aux{number}" for number in range(24))]
 
 
 class SoundServer:
@@ -21,6 +24,7 @@ class SoundServer:
         # A socket's path must be short, which pytest's folders are not.
         self.folder = Path(tempfile.mkdtemp(prefix="pa-"))
         self._format = {"rate": rate_hz, "channels": channels, "format": "s16le"}
+        self._map = ",".join(ALSA_CHANNELS[:channels]) if channels > 1 else "mono"
         names = [DEVICE, *(f"{DEVICE}_{number:02}" for number in range(aliases))]
         inputs = (f'pcm.{name} {{ type pulse; device "emi.monitor" }}\n' for name in names)
         (self.folder / "alsa.conf").write_text("".join(inputs))
@@ -46,7 +50,7 @@ class SoundServer:
         sink = " ".join(f"{name}={value}" for name, value in self._format.items())
         options = "-n --daemonize=no --exit-idle-time=-1 --use-pid-file=no --realtime=no --high-priority=no"
         modules = [
-            f"module-null-sink sink_name=emi {sink} norewinds=1",
+            f"module-null-sink sink_name=emi {sink} channel_map={self._map} norewinds=1",
             f"module-native-protocol-unix socket={self.folder}/pa.sock auth-anonymous=1",
         ]
         command = [
@@ -68,6 +72,7 @@ class SoundServer:
         with path.open("wb") as file:
             file.writelines([pcm.astype("<i2").tobytes()] * repeats)
         options = [f"--{name}={value}" for name, value in self._format.items()]
+        options.append(f"--channel-map={self._map}")
         command = ["pacat", "-p", "-d", "emi", "--raw", *options, "--latency-msec=2000", path]
         self._players.append(subprocess.Popen(command, env=self._own_env, stderr=subprocess.DEVNULL))
 

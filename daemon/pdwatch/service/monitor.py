@@ -104,7 +104,9 @@ class Monitor:
         self._symptoms.note("slow", now)
 
     def _take(self, result: Result, now: Moment) -> None:
-        self._starting_until_s = -math.inf
+        # Many inputs begin with a moment of digital silence.
+        if result.label:
+            self._starting_until_s = -math.inf
         self._symptoms.note(result.quality, now)
         self.labels[result.label or result.quality] += 1
         self._latest.append((now.steady_s, result))
