@@ -1,6 +1,6 @@
 """The running service: its cost, its delay, and how much it carries.
 
-`python -m tests.benchmarks.service 600` runs the 64 sources for ten minutes.
+`python -m tests.benchmarks.service 600` runs 64 sources through PortAudio for ten minutes.
 """
 
 import subprocess
@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -105,15 +106,18 @@ def captures_per_s(folder):
             scope.terminate()
 
 
-def main(crowded_s=60):
+def main(long_s=20):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         trials = {
-            "1 replayed source": lambda: through_replay(folder / "a", 1, 40),
-            "1 source through PortAudio": lambda: through_portaudio(folder / "b", 1, 1, 30),
-            "64 replayed sources, a process each": lambda: through_replay(folder / "c", 64, crowded_s),
-            "256 sources through PortAudio, 8 cards": lambda: through_portaudio(
-                folder / "d", 256, CARD_CHANNELS, 60
+            "1 replayed source": partial(through_replay, folder / "a", 1, 30),
+            "1 source through PortAudio": partial(through_portaudio, folder / "b", 1, 1, 30),
+            "64 replayed sources, a process each": partial(through_replay, folder / "c", 64, 30),
+            "64 through PortAudio, 2 cards": partial(
+                through_portaudio, folder / "d", 64, CARD_CHANNELS, long_s
+            ),
+            "256 through PortAudio, 8 cards": partial(
+                through_portaudio, folder / "f", 256, CARD_CHANNELS, 40
             ),
         }
         header = [
