@@ -10,6 +10,7 @@ from pdwatch.labels import RULES
 from pdwatch.messages import unix_time
 
 FEEDS = {**RULES["audio"], "unknown": "unknown", "overload": "overload", None: None}
+COMPANY = {"process_noise": "continuous", "data_modulation": "continuous", "exciter": "exciter"}
 
 
 class Plant:
@@ -26,7 +27,8 @@ class Plant:
         for label in islice(cycle(labels), round(6 * seconds)):
             self.windows += 1
             if label:
-                self.rules.floor.hear(floor_db, 1 / 6, 12, loud=FEEDS[label] in ("arcing", "discharge"))
+                company = "fault" if FEEDS[label] in ("arcing", "discharge") else COMPANY.get(label, "none")
+                self.rules.floor.hear(floor_db, 1 / 6, 12, company)
             self.rules.hear_window(1 / 6, FEEDS[label], Heard(label, level_db, 100.0, 50.02), self.now)
         return self
 
@@ -214,3 +216,18 @@ def test_neither_a_dip_nor_a_fault_moves_the_floors_reference():
     plant.hear(3600, "pd", floor_db=-40)
     assert plant.rules.floor.reference_db == pytest.approx(-60, abs=0.01)
     assert plant.hear(4, "random_noise", floor_db=-75).rules.floor.collapsed
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "drop_db", "collapses"),
+    [
+        ("process_noise", "random_noise", 22, False),
+        ("process_noise", "random_noise", 26, True),
+        ("exciter", "exciter", 22, False),
+        ("exciter", "exciter", 26, True),
+        ("exciter", "random_noise", 15, True),
+        ("random_noise", "process_noise", 15, True),
+    ],
+)
+def test_a_drive_that_stops_is_told_from_an_unplugged_sensor(first, then, drop_db, collapses):
+    assert Plant().hear(600, first).hear(10, then, floor_db=-60 - drop_db).rules.floor.collapsed == collapses

@@ -2,6 +2,7 @@
 
 import statistics
 from collections import deque
+from typing import Literal
 
 _SMOOTHING_S = 2.0
 # The reference is the lowest floor that has lasted: the median of this many smoothed readings, or 5 min.
@@ -11,6 +12,15 @@ _FIRST = 15
 # Broadcasts lift the floor for hours, and their end is no collapse.
 _CREEP_DB_PER_S = 6 / 86_400
 _RECOVERY_DB = 3.0
+# How far a drive or a broadcast is taken to lift the floor, until it has been heard to stop.
+_LIFT_DB = 12.0
+
+Company = Literal["none", "fault", "continuous", "exciter"]
+"""What is heard beside the floor.
+
+A fault, or clipping, shows that the sensor is on, and leaves the floor unsure. A continuous source
+lifts it. An exciter's pulses show that the sensor is on, though not that it is whole.
+"""
 
 
 class FloorWatch:
@@ -20,18 +30,24 @@ class FloorWatch:
         self.collapsed = False
         self._is_new = reference_db is None
         self._lasting_db: deque[float] = deque(maxlen=_LASTING)
-        self._recent_db: list[float] = []
+        self._recent_db: list[tuple[float, float]] = []
         self._recent_s = 0.0
 
-    def hear(self, floor_db: float, duration_s: float, limit_db: float, *, loud: bool = False) -> None:
-        """A `loud` window, with a fault or clipping, shows that the sensor is on. Its floor is unsure."""
-        known_db = self.reference_db if loud else None
-        self._recent_db.append(floor_db if known_db is None else known_db)
+    def hear(self, floor_db: float, duration_s: float, limit_db: float, company: Company = "none") -> None:
+        judged_db = learnt_db = floor_db
+        known_db = self.reference_db
+        if company == "fault" and known_db is not None:
+            judged_db = learnt_db = known_db
+        elif company == "continuous":
+            learnt_db = floor_db - _LIFT_DB if known_db is None else min(floor_db, known_db)
+        elif company == "exciter":
+            judged_db += _LIFT_DB
+        self._recent_db.append((judged_db, learnt_db))
         self._recent_s += duration_s
         if self._recent_s < _SMOOTHING_S - 1e-6:
             return
-        floor_db, heard_s = statistics.median_high(self._recent_db), self._recent_s
-        self._recent_db, self._recent_s = [], 0.0
+        floor_db, learnt_db = map(statistics.median_high, zip(*self._recent_db, strict=True))
+        heard_s, self._recent_db, self._recent_s = self._recent_s, [], 0.0
         reference_db = floor_db if self.reference_db is None else self.reference_db
         self.drop_db = reference_db - floor_db
         self.collapsed = self.drop_db >= (
@@ -39,7 +55,7 @@ class FloorWatch:
         )
         if self.collapsed:
             return
-        self._lasting_db.append(floor_db)
+        self._lasting_db.append(learnt_db)
         lasting_db = statistics.median(self._lasting_db)
         if self._is_new and len(self._lasting_db) <= _FIRST:
             self.reference_db = lasting_db

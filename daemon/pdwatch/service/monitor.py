@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pdwatch.alarms.board import Board, Key, Moment
-from pdwatch.alarms.floor import FloorWatch
+from pdwatch.alarms.floor import Company, FloorWatch
 from pdwatch.alarms.health import CODES, MEMORY_S, PRECEDENCE, Finding, HealthAlarm, HealthState, Symptoms
 from pdwatch.alarms.reasons import median
 from pdwatch.alarms.rules import Rules
@@ -23,6 +23,11 @@ from pdwatch.service.wiring import Tap
 from pdwatch.store.trend import Series, Trend
 from pdwatch_drivers.source import Block, Capture, Idle, Reading
 
+_COMPANY: dict[str | None, Company] = {
+    "data_modulation": "continuous",
+    "process_noise": "continuous",
+    "exciter": "exciter",
+}
 _GIST_RESULTS = 12
 _GIST_S = 5.0
 # The time that one forced capture stands for.
@@ -134,7 +139,8 @@ class Monitor:
         rules = self._rules(result.frequency_hz, result.tuning.gain if result.tuning else self.tap.gain)
         if (floor_db := result.floor_db) is not None:
             loud = result.quality == "clipped" or rule in ("arcing", "discharge")
-            rules.floor.hear(floor_db, duration_s, self._settings.floor_drop_db, loud=loud)
+            company = "fault" if loud else _COMPANY.get(result.label, "none")
+            rules.floor.hear(floor_db, duration_s, self._settings.floor_drop_db, company)
         rate_hz = result.measure("pulse_rate_hz")
         monitored = result.label is not None and not rules.floor.collapsed
         self._trend(result.frequency_hz).add_time(
