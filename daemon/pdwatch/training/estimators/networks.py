@@ -76,8 +76,9 @@ class Network:
         return cls(tuple(layers))
 
     def __call__(self, values: Matrix) -> Matrix:
-        for depth, (weights, biases) in enumerate(self.layers):
-            values = (np.maximum(values, 0) if depth else values) @ weights + biases
+        with _thread_pools().limit(limits=1):
+            for depth, (weights, biases) in enumerate(self.layers):
+                values = (np.maximum(values, 0) if depth else values) @ weights + biases
         return values
 
     def write(self, graph: Graph, values: str) -> str:
