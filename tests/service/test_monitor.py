@@ -8,6 +8,7 @@ from pdwatch.alarms.board import Board, Moment
 from pdwatch.config.rules import RuleSettings
 from pdwatch.config.sources import SimulatedSource
 from pdwatch.messages import unix_time
+from pdwatch.service.instrument import Turns
 from pdwatch.service.monitor import Monitor
 from pdwatch.service.recording import take
 from pdwatch.service.wiring import Tap
@@ -58,3 +59,13 @@ def test_replayed_captures_raise_one_alarm_with_or_without_trigger_times(tmp_pat
     assert (alarm["label"], "locked" in alarm["reason"]) == ("floating", timed)
     assert unix_time(alarm["time"]) == pytest.approx(60, abs=2)
     assert float(re.search(r"([\d.]+) pulses/s", alarm["reason"])[1]) == pytest.approx(10, abs=1.5)
+
+
+def test_a_stuck_analysis_loses_its_turn():
+    turns, inside = Turns(), []
+    with turns.take():
+        with turns.take():
+            inside.append("after waiting")
+        with turns.take():
+            inside.append(turns._lock.locked())
+    assert inside == ["after waiting", True]

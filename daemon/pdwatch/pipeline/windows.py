@@ -16,6 +16,7 @@ from pdwatch_drivers.source import Block, Tuning
 # so the stamps follow only a difference that lasts.
 _DRIFT_LIMIT_S = 0.5
 _DRIFT_PATIENCE_S = 10.0
+_NO_WINDOWS = np.empty((0, WINDOW_SAMPLES), dtype=np.float32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,12 +54,19 @@ class _Stretch:
             self._resampler = soxr.ResampleStream(block.rate_hz, RATE_HZ, 1, dtype="float32", quality="HQ")
         self._bias: np.float32 | None = None
         self._raw = np.empty(0, dtype=np.float32)
-        self._raw_start = 0
+        self._raw_start = self._frames = 0
+        self._waiting: list[NDArray[np.float32]] = []
 
     def push(self, raw: NDArray[np.float32], last: bool) -> tuple[NDArray[np.float32], list[Quality]]:
-        self._raw = np.concatenate([self._raw, raw])
-        windows = self._ring.push(raw if self._resampler is None else self._resample(raw, last))
         ratio = self.rate_hz / RATE_HZ
+        self._waiting.append(raw)
+        self._frames += len(raw)
+        # Most live blocks cannot complete a window, and cost least if they wait for one that can.
+        if not last and self._frames + 1 < (self.cut * self._hop + WINDOW_SAMPLES - 1) * ratio:
+            return _NO_WINDOWS, []
+        kept, self._raw = len(self._raw), np.concatenate([self._raw, *self._waiting])
+        raw, self._waiting = self._raw[kept:], []
+        windows = self._ring.push(raw if self._resampler is None else self._resample(raw, last))
         qualities = []
         for window in windows:
             start = round(self.cut * self._hop * ratio) - self._raw_start

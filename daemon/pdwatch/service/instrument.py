@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from pdwatch.alarms.board import Moment
@@ -15,11 +16,39 @@ from pdwatch.service.wiring import Tap, Wiring
 from pdwatch_drivers.source import Reading
 
 _MAX_LAG_S = 1.0
+_LONGEST_TURN_S = 0.5
 _MAX_DEAD_TIME_S = 5.0
 
 
 def clock() -> Moment:
     return Moment(time.time(), time.monotonic())
+
+
+class Turns:
+    """Lets one instrument analyse at a time.
+
+    A window is a dozen short kernels. Threads that share the GIL between those spend more time
+    handing it over than they gain from a second core.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        lock = self._lock
+        taken = lock.acquire(timeout=_LONGEST_TURN_S)
+        if not taken and self._lock is lock:
+            # Its holder is stuck or very slow, and must not hold up the other sources.
+            self._lock = threading.Lock()
+        try:
+            yield
+        finally:
+            if taken:
+                lock.release()
+
+
+_TURNS = Turns()
 
 
 class Instrument(Supervisor):
@@ -45,7 +74,8 @@ class Instrument(Supervisor):
 
     def take(self, kind: str, value: Any) -> None:
         if kind == "reading":
-            self._analyse(*value)
+            with _TURNS.take():
+                self._analyse(*value)
         elif kind == "opened":
             with self._shared:
                 simulated = self.wiring.simulated or value
