@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class Replay:
     """Unix time of the first sample. None is the moment of opening."""
     signal: str = "audio"
     """`audio` or `captures`. One source is never both."""
+    useful_frames: Mapping[float, int] = field(default_factory=dict)
+    """By rate, the least that is of use to the reader. Waking for less costs more than the analysis."""
     named: Collection[Path] = ()
     """The files that the user named. The others were found in folders, and may be mere notes."""
     strays: list[Path] = field(default_factory=list)
@@ -46,6 +48,7 @@ class Replay:
     def open(self) -> None:
         self._time_s = time.time() if self.start_s is None else self.start_s
         self._pacer = Pacer(self.speed)
+        self._rate_hz, self._frames = 0.0, 0
         self._readings = self._play()
 
     def read(self) -> Reading | None:
@@ -57,7 +60,6 @@ class Replay:
             self._readings.close()
 
     def _play(self) -> Generator[Reading, None, None]:
-        block_s = min(self.speed / _BLOCKS_PER_S, _MAX_BLOCK_S)
         broken = False
         while True:
             lap_start_s = self._time_s
@@ -68,12 +70,11 @@ class Replay:
                             raise SourceError(
                                 f"{path}: holds {recording.signal}, and this source is {self.signal}"
                             )
-                        for reading in recording.readings(block_s):
+                        for reading in recording.readings(_MAX_BLOCK_S):
                             if isinstance(reading, Capture):
                                 yield from self._play_capture(reading)
                                 continue
-                            self._wait(len(reading.samples) / reading.rate_hz)
-                            yield Block(reading.samples, reading.rate_hz, self._time_s, reading.gap or broken)
+                            yield from self._play_audio(reading, reading.gap or broken)
                             broken = False
                         if recording.channel_advice:
                             self.problems.append(recording.channel_advice)
@@ -89,6 +90,22 @@ class Replay:
                 raise SourceError(
                     self.problems[-1] if self.problems else f"{self.files[0]}: holds no samples"
                 )
+
+    def _play_audio(self, block: Block, gap: bool) -> Iterator[Block]:
+        """Blocks end on a grid that runs on through the joins of files, so that no window waits for more."""
+        rate_hz, samples = block.rate_hz, block.samples
+        if gap or rate_hz != self._rate_hz:
+            self._rate_hz, self._frames = rate_hz, 0
+        frames = math.ceil(rate_hz * min(self.speed / _BLOCKS_PER_S, _MAX_BLOCK_S))
+        if useful := self.useful_frames.get(rate_hz):
+            frames = useful * math.ceil(frames / useful)
+        while len(samples):
+            count = frames - self._frames % frames
+            part, samples = samples[:count], samples[count:]
+            self._frames += len(part)
+            self._wait(len(part) / rate_hz)
+            yield Block(part, rate_hz, self._time_s, gap)
+            gap = False
 
     def _play_capture(self, capture: Capture) -> Iterator[Reading]:
         """A second at a time, as a scope would deliver it, since the alarm rules look for persistence."""

@@ -286,7 +286,7 @@ main()
 
 
 def test_a_slow_analysis_shows_in_health_and_a_stuck_one_starves_the_watchdog(tmp_path):
-    (delay := tmp_path / "delay").write_text("0.1")
+    (delay := tmp_path / "delay").write_text("0.4")
     name = f"pdwatch-test-{free_port()}"
     site = Site(tmp_path, replay_source(tmp_path, "a", audio(1), ""), env={"NOTIFY_SOCKET": f"@{name}"})
     try:

@@ -16,7 +16,7 @@ from pdwatch.config.sources import (
     SourceSettings,
 )
 from pdwatch.errors import UsageError
-from pdwatch.features.window import WINDOW_SAMPLES
+from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.labels import Signal
 from pdwatch.pipeline.phase.reference import Reference
 from pdwatch.store.surveys import latest_survey_time_s
@@ -196,6 +196,7 @@ def wire_replay(source: ReplaySource, start_s: float | None = None) -> Wiring:
             capture_rate_hz=source.capture_rate_hz,
             start_s=start_s,
             signal=signal,
+            useful_frames={RATE_HZ: math.gcd(source.hop, WINDOW_SAMPLES)},
             named=source.files,
             strays=found.strays,
         )
