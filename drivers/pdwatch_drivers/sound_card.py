@@ -1,9 +1,10 @@
 """Live audio through PortAudio."""
 
+import math
 import queue
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,9 +75,20 @@ def choose_device(wanted: str, devices: list[InputDevice], cards: Sequence[str] 
 class SoundCard:
     """The first `channels` channels of one input."""
 
-    def __init__(self, device: str, channels: int = 1, rate_hz: int | None = None) -> None:
-        """Without `rate_hz`, the first of `RATES_HZ` that the card takes."""
+    def __init__(
+        self,
+        device: str,
+        channels: int = 1,
+        rate_hz: int | None = None,
+        useful_frames: Mapping[float, int] | None = None,
+    ) -> None:
+        """Without `rate_hz`, the first of `RATES_HZ` that the card takes.
+
+        `useful_frames` is, by rate, the least that is of use to the reader. Waking for less costs more
+        than the analysis does.
+        """
         self._device = device
+        self._useful_frames = useful_frames or {}
         self._channels = channels
         self._rates_hz = (rate_hz,) if rate_hz else RATES_HZ
         self._stream: Any = None
@@ -86,18 +98,19 @@ class SoundCard:
         device = choose_device(self._device, input_devices(), card_names())
         if device.channels < self._channels:
             raise SourceError(f"audio device {device.name!r} has no channel {self._channels}")
-        self._blocks: queue.Queue[Block] = queue.Queue(_QUEUE_S * _BLOCKS_PER_S)
         self._overflows = 0
         refusals = []
         for rate_hz in self._rates_hz:
-            self._rate_hz = rate_hz
+            self._rate_hz, useful = rate_hz, self._useful_frames.get(rate_hz, 1)
+            frames = useful * math.ceil(rate_hz / _BLOCKS_PER_S / useful)
+            self._blocks: queue.Queue[Block] = queue.Queue(round(_QUEUE_S * rate_hz / frames))
             try:
                 self._stream = portaudio.InputStream(
                     device=device.index,
                     samplerate=self._rate_hz,
                     channels=self._channels,
                     dtype="float32",
-                    blocksize=round(self._rate_hz / _BLOCKS_PER_S),
+                    blocksize=frames,
                     dither_off=True,
                     callback=self._on_audio,
                 )

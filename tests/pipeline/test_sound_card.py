@@ -25,10 +25,10 @@ class PortAudio:
     def query_devices(self):
         return [{"index": 0, "name": "USB Audio", "max_input_channels": 2}]
 
-    def InputStream(self, samplerate, callback, **_):
+    def InputStream(self, samplerate, callback, blocksize, **_):
         if samplerate != 44_100:
             raise self.PortAudioError("Invalid sample rate", -9997)
-        self._callback = callback
+        self._callback, self.blocksize = callback, blocksize
         return SimpleNamespace(start=lambda: None, close=lambda: None, active=True)
 
     def deliver(self, value, overflow=False):
@@ -64,6 +64,12 @@ def test_a_flagged_block_is_dropped_and_counted(portaudio):
         (4, False, 0),
     ]
     assert blocks[0].rate_hz == 44_100
+
+
+@pytest.mark.parametrize(("useful", "frames"), [(None, 1838), (7350, 7350), (500, 2000)])
+def test_blocks_end_where_the_reader_can_use_them(portaudio, useful, frames):
+    SoundCard("USB", useful_frames=useful and {44_100: useful}).open()
+    assert portaudio.blocksize == frames
 
 
 def test_a_reader_that_falls_behind_loses_counted_blocks(portaudio):

@@ -6,12 +6,13 @@ import pytest
 
 from pdwatch.alarms.board import Board, Moment
 from pdwatch.config.rules import RuleSettings
-from pdwatch.config.sources import SimulatedSource
+from pdwatch.config.sources import AudioSource, SimulatedSource
 from pdwatch.messages import unix_time
+from pdwatch.service.analysis import Analysis
 from pdwatch.service.instrument import Turns
 from pdwatch.service.monitor import Monitor
 from pdwatch.service.recording import take
-from pdwatch.service.wiring import Tap
+from pdwatch.service.wiring import Tap, wire
 from pdwatch_drivers.simulated import uhf
 from pdwatch_drivers.source import Block, Capture
 from pdwatch_drivers.waveforms.files import write_trc
@@ -32,6 +33,19 @@ def test_a_card_that_never_completes_a_window_is_blind():
         ["no_samples", "lost_samples"],
         5,
     )
+
+
+def test_a_large_cards_windows_end_in_turn_and_none_spans_a_gap():
+    sources = [AudioSource(name=f"s{n}", driver="audio", device="card", channel=n + 1) for n in range(32)]
+    (wiring,) = wire(sources)
+    analyses = [Analysis(tap, "audio", signals.MODELS.for_alarms("audio")) for tap in wiring.taps]
+    noise, ended = np.random.default_rng(0).normal(0, 0.01, (1000, 32)).astype(np.float32), []
+    for number in range(19):
+        block = Block(noise + np.float32(0.5 * (number >= 10)), 24_000, gap=number == 10)
+        results = [result for analysis in analyses for result in analysis.feed(block)]
+        assert all(np.ptp(result.samples) < 0.25 for result in results)
+        ended.append(len(results))
+    assert ended == [0] * 3 + [8] * 7 + [0] * 3 + [8] * 6
 
 
 def test_arcing_that_clips_raises_a_high_alarm_and_blames_no_sensor():

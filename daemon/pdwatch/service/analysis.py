@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 class Analysis:
     def __init__(self, tap: Tap, signal: Signal, model: Model) -> None:
         self._tap = tap
+        self._blocks_in_a_row = 0
         self._analyser = (
             AudioAnalyser(model, tap.hop, tap.column, tap.reference)
             if signal == "audio"
@@ -40,6 +41,9 @@ class Analysis:
                 self._keep_survey(reading.sweep)
             if not isinstance(reading, Block):
                 return []
+            self._blocks_in_a_row = 1 if reading.gap else self._blocks_in_a_row + 1
+            if self._blocks_in_a_row <= self._tap.stagger_blocks:
+                return self._analyser.end()
             return self._analyser.feed(
                 replace(reading, tuning=self._tap.tuning) if self._tap.tuning else reading
             )
@@ -49,6 +53,7 @@ class Analysis:
 
     def end(self) -> list[Result]:
         """The readings stop here. Whatever comes later follows a gap."""
+        self._blocks_in_a_row = 0
         return self._analyser.end() if isinstance(self._analyser, AudioAnalyser) else []
 
     def _keep_survey(self, sweep: Sweep) -> None:

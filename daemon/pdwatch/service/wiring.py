@@ -27,6 +27,9 @@ from pdwatch_drivers.sound_card import SoundCard
 from pdwatch_drivers.source import Source, Tuning
 from pdwatch_drivers.waveforms.files import NotAWaveform
 
+# A card's channels are analysed in turn. This many take about 3 ms, and a window is four of its blocks.
+_CHANNELS_AT_ONCE, _BLOCKS_PER_WINDOW = 8, 4
+
 
 @dataclass(frozen=True)
 class Tap:
@@ -42,6 +45,8 @@ class Tap:
     reference: Reference | None = None
     state_dir: Path | None = None
     """Where its scheduled surveys are stored."""
+    stagger_blocks: int = 0
+    """It starts this much later than the card, so that its windows do not end with all the others."""
 
 
 @dataclass(frozen=True)
@@ -105,11 +110,25 @@ def _wire_card(sources: Sequence[AudioSource]) -> Wiring:
         raise UsageError(
             f"the sources on audio device {sources[0].device!r} ask for different values of rate_hz"
         )
-    card = SoundCard(sources[0].device, max(map(_channels, sources)), next(iter(rates_hz), None))
+    useful_frames = _useful_frames(sources) if len(sources) <= _CHANNELS_AT_ONCE else None
+    card = SoundCard(
+        sources[0].device, max(map(_channels, sources)), next(iter(rates_hz), None), useful_frames
+    )
     taps = tuple(
-        replace(_hand_tuned(each), column=each.channel - 1, reference=_reference(each)) for each in sources
+        replace(
+            _hand_tuned(each),
+            column=each.channel - 1,
+            reference=_reference(each),
+            stagger_blocks=number // _CHANNELS_AT_ONCE % _BLOCKS_PER_WINDOW,
+        )
+        for number, each in enumerate(sources)
     )
     return Wiring(card, "audio", taps, simulated=False, start_deadline_s=15.0)
+
+
+def _useful_frames(sources: Sequence[AudioSource | ReplaySource]) -> dict[float, int]:
+    """Audio that needs no resampling can complete a window only at multiples of this."""
+    return {RATE_HZ: math.gcd(WINDOW_SAMPLES, *(source.hop for source in sources))}
 
 
 def _channels(source: AudioSource | ReceiverSource) -> int:
@@ -196,7 +215,7 @@ def wire_replay(source: ReplaySource, start_s: float | None = None) -> Wiring:
             capture_rate_hz=source.capture_rate_hz,
             start_s=start_s,
             signal=signal,
-            useful_frames={RATE_HZ: math.gcd(source.hop, WINDOW_SAMPLES)},
+            useful_frames=_useful_frames([source]),
             named=source.files,
             strays=found.strays,
         )
