@@ -2,12 +2,15 @@ import os
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from pdwatch.alarms.board import Board, Key, Moment
 from pdwatch.errors import PdwatchError
 from pdwatch.messages import cursor
+from pdwatch.pipeline.pattern import HEIGHT_BINS, PHASE_BINS
 from pdwatch.service.ledger import Ledger
 from pdwatch.store.journal import Journal
 from pdwatch.store.retention import sweep
@@ -21,7 +24,7 @@ def minute(level_db, results):
 
 
 def query(state_dir, sql):
-    with closing(sqlite3.connect(state_dir / "journal.sqlite")) as database:
+    with closing(sqlite3.connect(state_dir / "journal.sqlite", isolation_level=None)) as database:
         return database.execute(sql).fetchall()
 
 
@@ -38,7 +41,7 @@ def raise_on(ledger, *sources):
 def test_minutes_add_up_to_hours_and_days_and_simulation_stays_apart(tmp_path):
     with closing(Journal(tmp_path)) as journal:
         journal.write_minutes([(SERIES, 0, minute(-30, 100)), (SERIES, 60, minute(-20, 300))])
-        journal.write_minutes([(Series(**{**vars(SERIES), "simulated": True}), 60, minute(0, 1))])
+        journal.write_minutes([(replace(SERIES, simulated=True), 60, minute(0, 1))])
         assert journal.series()[0] == SERIES
     for step_s in 3600, 86_400:
         (row,) = query(tmp_path, f"SELECT {TREND_COLUMNS} FROM trends WHERE step_s = {step_s} AND series = 1")
@@ -108,7 +111,11 @@ def test_standing_alarms_are_known_though_the_journal_cannot_be_written(tmp_path
     (tmp_path / "journal.sqlite-wal").mkdir()  # as on a full disk, the log cannot be made
     with closing(Ledger(tmp_path)) as ledger:
         (waiting,) = raise_on(ledger, "b")
-        assert (ledger.standing, ledger.remembered, waiting["stored"]) == (stored, [SERIES], False)
+        assert (ledger.standing, ledger.remembered, waiting["stored"]) == (
+            [*stored, waiting],
+            [SERIES],
+            False,
+        )
         assert ledger.events_after((0, 0), 10) == [*stored, waiting]
         (tmp_path / "journal.sqlite-wal").rmdir()
         ledger.flush()
@@ -116,14 +123,42 @@ def test_standing_alarms_are_known_though_the_journal_cannot_be_written(tmp_path
     assert query(tmp_path, "SELECT source FROM events") == [("a",), ("b",)]
 
 
-def test_damaged_trends_cost_no_alarm_and_a_moved_journal_is_replaced(tmp_path):
+@pytest.mark.parametrize(
+    "damage", ["DROP TABLE trends", "UPDATE trends SET labels = '{'", "UPDATE patterns SET counts = x'00'"]
+)
+def test_damaged_trends_cost_no_alarm_and_a_moved_journal_is_replaced(tmp_path, damage):
+    heard = replace(minute(-30, 1), _patterns={"relative": np.ones((HEIGHT_BINS, PHASE_BINS), np.int64)})
     with closing(Ledger(tmp_path)) as ledger:
-        query(tmp_path, "DROP TABLE trends")
-        ledger.record_minutes([(SERIES, 0, minute(-30, 1))])
-        assert raise_on(ledger, "a")[0]["stored"]
+        ledger.record_minutes([(SERIES, 0, heard)])
+        query(tmp_path, damage)
+        ledger.record_minutes([(SERIES, 60, heard)])
+        (event,) = raise_on(ledger, "a")
+        assert event["stored"]
         assert ledger.fault
         for path in list(tmp_path.glob("journal.sqlite*")):
             path.rename(tmp_path / f"old-{path.name}")
         ledger.flush()
         assert ledger.fault is None
     assert query(tmp_path, "SELECT count(*) FROM trends") == [(3,)]
+    with closing(Ledger(tmp_path)) as ledger:
+        assert ledger.standing == ledger.events_after((0, 0), 10) == [event]
+
+
+def test_a_long_failure_makes_no_retry_longer_and_all_is_written_afterwards(tmp_path, monkeypatch):
+    tried = []
+
+    def refuse(_, rows):
+        tried.append(len(list(rows)))
+        raise sqlite3.OperationalError("database or disk is full")
+
+    with closing(Ledger(tmp_path)) as ledger:
+        with monkeypatch.context() as disk:
+            disk.setattr(Journal, "write_minutes", refuse)
+            ledger.record_minutes([(SERIES, 60 * number, minute(-30, 1)) for number in range(300)])
+            disk.setattr(Journal, "write_events", refuse)
+            published = raise_on(ledger, *map(str, range(120)))
+        assert max(tried) <= 50
+        ledger.flush()
+        assert ledger.standing == [{**event, "stored": True} for event in published]
+    assert not any(event["stored"] for event in published)
+    assert query(tmp_path, "SELECT count(*) FROM trends WHERE step_s = 60") == [(300,)]

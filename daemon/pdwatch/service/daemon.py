@@ -211,15 +211,9 @@ class Service:
             if _minute_of(now) != self._minute_s:
                 self._record_trends(list(self._monitors.values()))
                 self._minute_s = _minute_of(now)
-            if self._ledger.fault:
-                self._ledger.flush()
-            if self._ledger.fault:
-                disk.insert(
-                    0,
-                    Finding(
-                        "maintenance_required", "disk_failed", f"the journal fails: {self._ledger.fault}"
-                    ),
-                )
+            self._ledger.flush()
+            if fault := self._ledger.fault:
+                disk.insert(0, Finding("maintenance_required", "disk_failed", f"the journal fails: {fault}"))
             self._disk_alarm.judge(next((each for each in disk if each.cause == "disk_failed"), None), now)
         # The lock is let go between sources, so that no window waits for all of them.
         for name in list(self._monitors):

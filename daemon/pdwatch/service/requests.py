@@ -1,7 +1,7 @@
 """What clients may ask of the service, and what operators may tell it. The caller holds its lock."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError
 
@@ -105,13 +105,10 @@ class Desk:
     def __init__(self, board: Board, ledger: Ledger, monitors: Mapping[str, Monitor]) -> None:
         self._board, self._ledger, self._monitors = board, ledger, monitors
         self.health: dict[str, Message] = {}
-        self.last_events: dict[int, Message] = {event["id"]: event for event in ledger.standing}
-        self._last_event: Message = {}
+        self._first_event: Message | None = None
 
     def note_event(self, event: Message) -> None:
-        self._last_event = self.last_events[event["id"]] = event
-        if event["state"] == "normal":
-            del self.last_events[event["id"]]
+        self._first_event = self._first_event or event
 
     def answer(self, fields: Message) -> Message:
         """From the network, so read-only."""
@@ -125,26 +122,31 @@ class Desk:
             if request.request == "signal":
                 return monitor.recorder.signal_after(request.after, monitor.simulated)
             return monitor.recorder.live()
-        stored: dict[str, Any] = {} if self._ledger.fault else {"stored": True}
-        alarms = [{**event, **stored} for event in self.last_events.values()]
-        return {**head, "alarms": alarms, "health": list(self.health.values())}
+        return {**head, "alarms": self._ledger.standing, "health": list(self.health.values())}
 
     def obey(self, fields: Message, user: str, now: Moment) -> Message:
-        """The reply holds the last `event` that the command caused."""
-        order, board = _parse(_COMMANDS, fields), self._board
+        """The reply holds the first `event` that the command caused. Maintenance causes several."""
+        order = _parse(_COMMANDS, fields)
         # Anyone can claim a name, so the account that the kernel vouches for goes beside it.
         by = f"{order.by} ({user})" if order.by and order.by != user else user
+        self._first_event = None
         if isinstance(order, _Maintain | _Resume):
-            monitor = self._monitor(order.source)
-            if isinstance(order, _Maintain):
-                board.start_maintenance(
-                    monitor.name, monitor.simulated, by, order.note, order.duration_s, now
-                )
-            elif entry := board.maintenance(monitor.name, monitor.simulated):
-                board.close(entry, by, order.note, now)
-            else:
-                raise PdwatchError(f"source {monitor.name} is not in maintenance")
-            return {"event": self._last_event}
+            self._act_on_source(order, by, now)
+        else:
+            self._act_on_alarm(order, by, now)
+        return {"event": self._first_event}
+
+    def _act_on_source(self, order: _Maintain | _Resume, by: str, now: Moment) -> None:
+        source, simulated = order.source, self._monitor(order.source).simulated
+        if isinstance(order, _Maintain):
+            self._board.start_maintenance(source, simulated, by, order.note, order.duration_s, now)
+        elif entry := self._board.maintenance(source, simulated):
+            self._board.close(entry, by, order.note, now)
+        else:
+            raise PdwatchError(f"source {source} is not in maintenance")
+
+    def _act_on_alarm(self, order: _OnAlarm | _Close | _Shelve, by: str, now: Moment) -> None:
+        board = self._board
         alarm = board.find(order.id)
         if alarm.rule == MAINTENANCE and not isinstance(order, _Close):
             raise PdwatchError(f"{alarm.id} marks maintenance; `pdwatch maintenance --end` ends it")
@@ -155,7 +157,6 @@ class Desk:
         else:
             act = {"acknowledge": board.acknowledge, "unshelve": board.unshelve, "close": board.close}
             act[order.command](alarm, by, order.note, now)
-        return {"event": self._last_event}
 
     def _accept(self, alarm: Alarm, by: str, note: str | None, now: Moment) -> None:
         monitor = self._monitor(alarm.source)

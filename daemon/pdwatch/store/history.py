@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pdwatch.errors import PdwatchError
 from pdwatch.labels import Signal
 from pdwatch.messages import Message, iso_time
-from pdwatch.store.journal import check_version
+from pdwatch.store.journal import JOURNAL_ERRORS, check_version
 from pdwatch.store.schema import DAY_S, HOUR_S, JOURNAL_NAME, MINUTE_S
 from pdwatch.store.trend import TREND_COLUMNS, Trend, unpack_pattern
 
@@ -60,7 +60,7 @@ def open_history(state_dir: Path) -> Iterator["History"]:
             database.execute("BEGIN")
             check_version(database, path)
             yield History(database)
-    except sqlite3.Error as error:
+    except JOURNAL_ERRORS as error:
         raise PdwatchError(f"cannot read {path}: {error}") from error
 
 

@@ -1,6 +1,7 @@
-"""The journal's one writer. Each method raises `sqlite3.Error` when the disk fails."""
+"""The journal's one writer. Each method raises one of `JOURNAL_ERRORS` when the disk fails."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, replace
@@ -12,6 +13,9 @@ from pdwatch.errors import PdwatchError
 from pdwatch.messages import Cursor, Message, encode, unix_time
 from pdwatch.store.schema import JOURNAL_NAME, MIGRATIONS, MINUTE_S, PATTERN_STEPS_S, TREND_STEPS_S
 from pdwatch.store.trend import TREND_COLUMNS, Series, Trend, pack_pattern, unpack_pattern
+
+JOURNAL_ERRORS = (sqlite3.Error, zlib.error, orjson.JSONDecodeError)
+"""SQLite keeps no checksums, so damage within a value shows only when that is unpacked."""
 
 _SERIES_COLUMNS = "source, simulated, frequency_hz, signal, model, model_origin, gain, floor_reference_db"
 _PLACE = "step_s = ? AND series = ? AND start_s = ?"
