@@ -1,6 +1,8 @@
 """The one way in which pdwatch compiles a function: without the GIL, and cached on disk."""
 
+import pickle
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -10,6 +12,7 @@ from typing import Any, TypeVar, cast, overload
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,8 +34,33 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
     return decorate if function is None else decorate(function)
 
 
+class _CheckedEntries:
+    """numba runs whatever machine code its index points to.
+
+    A hole left by a power cut would crash every start. A full disk can leave the index pointing to
+    the code of an earlier release.
+    """
+
+    def __init__(self, entries: Any) -> None:
+        self._entries, self.flush = entries, entries.flush
+
+    def save(self, key: Any, code: Any) -> None:
+        # At level 0, zlib only adds its checksum.
+        self._entries.save(key, zlib.compress(dumps((key, code)), 0))
+
+    def load(self, key: Any) -> Any:
+        if (entry := self._entries.load(key)) is None:
+            return None
+        saved_key, code = pickle.loads(zlib.decompress(entry))
+        return code if saved_key == key else None
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """numba's cache, except that a damaged file or a full disk costs only a compilation."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _CheckedEntries(self._cache_file)
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
@@ -51,7 +79,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def _index_key(self, *arguments: Any) -> Any:
         # numba watches only the function's own file, though it compiles in the kernels that it calls.
-        stamps = sorted((path.name, path.stat().st_mtime_ns) for path in _kernel_files(self._py_func, set()))
+        paths = _kernel_files(self._py_func, {Path(__file__)})
+        stamps = sorted((path.name, path.stat().st_mtime_ns) for path in paths)
         return super()._index_key(*arguments), tuple(stamps)
 
 

@@ -26,10 +26,16 @@ def run(tmp_path):
 def test_the_cache_heals_and_follows_kernels_in_other_files(tmp_path, run):
     assert run() == ("2", True)
     for path in tmp_path.glob("cache/*/*.nbc"):
-        path.write_bytes(path.read_bytes()[:200])
+        code = path.read_bytes()
+        path.write_bytes(code[:512] + bytes(512) + code[1024:])
     assert run() == ("2", True)
     assert run() == ("2", False)
+    (outer,) = tmp_path.glob("cache/*/caller.*.nbc")
+    earlier = outer.read_bytes()
     (tmp_path / "callee.py").write_text(CALLEE.format(2))
+    assert run() == ("3", True)
+    for path in tmp_path.glob("cache/*/caller.*.nbc"):
+        path.write_bytes(earlier)
     assert run() == ("3", True)
 
 
