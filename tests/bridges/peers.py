@@ -167,7 +167,7 @@ class Webhook(AbstractContextManager):
 
 class Mailbox(AbstractContextManager):
     def __init__(self):
-        self.mails, self.times_s = [], []
+        self.mails, self.times_s, self.closed, self.refusals = [], [], set(), 0
         port = free_port()
         self.url = f"mailto://127.0.0.1:{port}?from=pdwatch@example.com&to=duty@example.com"
         self._controller = Controller(self, "127.0.0.1", port, server_hostname="localhost", ready_timeout=60)
@@ -175,6 +175,13 @@ class Mailbox(AbstractContextManager):
 
     def __exit__(self, *_):
         self._controller.stop()
+
+    async def handle_RCPT(self, _server, _session, envelope, address, _options):
+        if address in self.closed:
+            self.refusals += 1
+            return "550 No such mailbox"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, _server, _session, envelope):
         self.times_s.append(time.time())

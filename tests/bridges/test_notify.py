@@ -151,6 +151,21 @@ def test_it_retries_through_restarts_and_pages_for_nothing_old_or_twice(tmp_path
     assert TOKEN not in logged + (tmp_path / "state/bridges/notify.json").read_text()
 
 
+def test_a_closed_mailbox_waits_for_its_message_and_floods_no_other(tmp_path):
+    with Mailbox() as box:
+        box.closed.add("away@example.com")
+        toml = recipient("mail", f"{box.url},away@example.com")
+        with Plant(tmp_path, toml) as plant:
+            plant.raise_alarm()
+            wait_for(lambda: box.refusals >= 2)
+            assert [mail["To"] for mail in box.mails] == ["duty@example.com"]
+            wait_for(lambda: places(tmp_path / "state", "notify")["mail"] == cursor(plant.events[0]))
+        box.closed.clear()
+        with Plant(tmp_path, toml):
+            wait_for(lambda: set(places(tmp_path / "state", "notify").values()) == {cursor(plant.events[0])})
+    assert [mail["To"] for mail in box.mails] == ["duty@example.com", "away@example.com"]
+
+
 def test_a_damaged_place_does_not_silence_it(tmp_path):
     (tmp_path / "state" / "bridges").mkdir(parents=True)
     (tmp_path / "state" / "bridges" / "notify.json").write_bytes(b"\0" * 40)

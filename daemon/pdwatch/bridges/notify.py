@@ -1,12 +1,14 @@
 """E-mail, chat and webhooks, through Apprise."""
 
+import hashlib
 import logging
 import re
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
+from functools import partial
 from urllib.parse import unquote
 
 import apprise
@@ -26,11 +28,15 @@ _STUCK_S = 300.0
 _IDLE_STEP_S, _BUSY_STEP_S = 0.25, 0.05
 # They render Markdown whatever they are sent, and Apprise escapes text only for a format that it expects.
 _ALWAYS_MARKDOWN = ("Discord", "Guilded", "Mattermost", "Zulip")
+# Where Apprise's services keep the addresses of a URL that has several.
+_ADDRESS_LISTS = ("targets", "channels", "rooms", "topics")
 _TYPES = {
     "low": apprise.NotifyType.INFO,
     "medium": apprise.NotifyType.WARNING,
     "high": apprise.NotifyType.FAILURE,
 }
+
+Send = Callable[[Notice], str | None]
 
 
 def site_name(config: Config) -> str:
@@ -39,11 +45,28 @@ def site_name(config: Config) -> str:
     )
 
 
+def _by_address(recipient: Recipient) -> list[tuple[str, apprise.NotifyBase]]:
+    """A service for each address of the URL, and a mark that tells it from the others.
+
+    Apprise fails a message that one address refuses, and each retry would go to all of them.
+    """
+    whole = recipient.channel()
+    for name in _ADDRESS_LISTS:
+        addresses = getattr(whole, name, None)
+        if isinstance(addresses, list) and len(addresses) == len(whole) > 1:
+            parts = [(address, recipient.channel()) for address in addresses]
+            for address, service in parts:
+                setattr(service, name, [address])
+            return [(f" #{hashlib.sha256(repr(each).encode()).hexdigest()[:8]}", its) for each, its in parts]
+    return [("", whole)]
+
+
 class Channel:
-    def __init__(self, recipient: Recipient) -> None:
+    def __init__(self, recipient: Recipient, service: apprise.NotifyBase | None = None) -> None:
+        """`service` stands for one of the recipient's addresses."""
         # It warns of a malformed reply by quoting the whole URL.
         logging.getLogger("urllib3").propagate = False
-        service = recipient.channel()
+        service = recipient.channel() if service is None else service
         if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
             # A chat service would refuse a long message at every try.
             service.overflow_mode = apprise.OverflowMode.SPLIT
@@ -79,12 +102,12 @@ class Channel:
 
 
 class _Courier:
-    """Each recipient has its own place in the journal and its own thread, so that none waits for another."""
+    """Each address has its own place in the journal and its own thread, so that no outage spreads."""
 
-    def __init__(self, recipient: Recipient, site: str, follower: Follower, delivered: Cursor) -> None:
-        self.name, self.delivered = recipient.name, delivered
+    def __init__(self, name: str, send: Send, digest: Digest, follower: Follower, delivered: Cursor) -> None:
+        self.name, self.delivered = name, delivered
         self.sending: Future[str | None] | None = None
-        self._channel, self._digest = Channel(recipient), Digest(recipient, site)
+        self._send, self._digest = send, digest
         self._reader, self._read = Reader(follower, delivered), delivered
         self._since_s = 0.0
         self._failure: str | None = None
@@ -111,7 +134,7 @@ class _Courier:
         outcome: Future[str | None] = Future()
         self.sending, self._since_s = outcome, time.monotonic()
         # Not an executor: Python waits for an executor's threads at exit.
-        threading.Thread(target=lambda: outcome.set_result(self._channel.send(notice)), daemon=True).start()
+        threading.Thread(target=lambda: outcome.set_result(self._send(notice)), daemon=True).start()
 
     def _settle(self, failure: str | None) -> None:
         if failure is None:
@@ -126,17 +149,35 @@ class _Courier:
         self._failure = failure
 
 
+def _couriers(
+    recipient: Recipient, site: str, follower: Follower, stored: Mapping[str, Cursor]
+) -> Iterator[_Courier]:
+    turn = threading.Lock()  # mail servers admit few connections from one user
+
+    def send(channel: Channel, notice: Notice) -> str | None:
+        with turn:
+            return channel.send(notice)
+
+    for mark, service in _by_address(recipient):
+        name, digest = recipient.name + mark, Digest(recipient, site)
+        delivered = follower.resume_from(stored.get(name) or stored.get(recipient.name))
+        yield _Courier(name, partial(send, Channel(recipient, service)), digest, follower, delivered)
+
+
 def serve(config: Config, alive: Callable[[], None]) -> None:
     assert config.notify
     memory, stored = remembered_cursors(config.service.state_dir, "notify")
     with Follower(config.feed, alive) as follower:
         follower.wait_for_service()
-        couriers = [
-            _Courier(recipient, site_name(config), follower, follower.resume_from(stored.get(recipient.name)))
+        teams = {
+            recipient.name: list(_couriers(recipient, site_name(config), follower, stored))
             for recipient in config.notify.to
-        ]
+        }
+        couriers = [courier for team in teams.values() for courier in team]
         while True:
             for courier in couriers:
                 courier.step()
-            memory.keep({courier.name: courier.delivered for courier in couriers})
+            # An address that is added later begins where the recipient's others have got to.
+            furthest = {name: max(courier.delivered for courier in team) for name, team in teams.items()}
+            memory.keep(furthest | {courier.name: courier.delivered for courier in couriers})
             follower.step(_BUSY_STEP_S if any(courier.sending for courier in couriers) else _IDLE_STEP_S)
