@@ -11,7 +11,7 @@ from pdwatch.alarms.board import Moment
 from pdwatch.bridges.fleet import GIVE_UP_S, Fleet
 from pdwatch.cli.fleet_view import board
 from pdwatch.messages import cursor, encode, iso_time, message
-from tests.bridges.plant import Script, health
+from tests.bridges.plant import Script, health, now
 
 
 class View:
@@ -43,6 +43,12 @@ class View:
         while self.asks:
             after = self.asks.pop(0)
             self.take("journal", after=after, events=[each for each in journal if cursor(each) > after][:4])
+
+    def board(self, height=20):
+        screen = Console(width=140, markup=False)
+        with screen.capture() as drawn:
+            screen.print(board(SimpleNamespace(fleet=self.fleet, trouble=None), height))
+        return drawn.get()
 
     def of(self, kind, name):
         return [each[name] for each in self.given if each["type"] == kind]
@@ -164,6 +170,24 @@ def test_a_site_cannot_speak_for_another():
     assert view.of("alarm", "site") == ["north"]
 
 
+def test_the_board_calls_no_site_normal_whose_alarms_it_cannot_read():
+    view = View()
+
+    def state():
+        view.status()
+        view.take("health", **health("generator"))
+        return view.board().splitlines()[2].split()[1:]
+
+    assert state() == ["not", "heard", "yet"]
+    view.standing((1, 0))
+    assert state()[0] == "normal"
+    view.standing((1, 1), [{"id": 1, "priority": "urgent"}])
+    assert state()[0] == "UNREADABLE"
+    view.wait(16)
+    view.standing((1, 0))
+    assert state()[0] == "normal"
+
+
 def test_the_board_puts_the_worst_first_and_keeps_text_inert():
     view, script = View(), Script()
     script.raise_alarm("[red]cable\x1b[2J")
@@ -171,13 +195,11 @@ def test_the_board_puts_the_worst_first_and_keeps_text_inert():
     for site in "a-well", "b-low", "c-dead", "d-high":
         view.status(site != "c-dead", site=site)
         view.take("health", site=site, **health("generator"))
-    view.standing((1, 2), script.events[:1], site="b-low")
-    view.standing((1, 2), script.events[1:], site="d-high")
-    screen = Console(width=140, markup=False)
-    with screen.capture() as drawn:
-        screen.print(board(SimpleNamespace(fleet=view.fleet, trouble=None), 7))
-    title, _, *rows, caption = drawn.get().splitlines()
+    script.board.start_maintenance("transformer", False, "kim", "outage", 60, now())
+    view.standing((1, 3), script.events[:1], site="b-low")
+    view.standing((1, 3), script.events[1:], site="d-high")
+    title, _, *rows, caption = view.board(7).splitlines()
     assert title.strip() == "Sites: 4, online: 3, silent: 1. Standing alarms: 2"
     assert [row.split()[0] for row in rows] == ["d-high", "c-dead", "b-low"]
     assert "[red]cable\ufffd[2J" in rows[2]
-    assert "1 more" in caption
+    assert "2 more" in caption

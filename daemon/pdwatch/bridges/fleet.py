@@ -112,7 +112,8 @@ class Site:
     held_events: dict[Cursor, Message] = field(default_factory=dict)
     hole_since_s: float | None = None
     asked_s: float | None = None
-    garbled: bool = False
+    garbled_s: float | None = None
+    """When a message that cannot be read last came, if that was lately."""
 
 
 class Fleet:
@@ -148,9 +149,9 @@ class Fleet:
         try:
             given = list(self._read(site, kind, orjson.loads(payload), retained, now))
         except (ValueError, OverflowError):
-            if site.garbled:
+            known, site.garbled_s = site.garbled_s is not None, now.steady_s
+            if known:
                 return []
-            site.garbled = True
             reason = f"a message under {kind} is malformed, or from a newer pdwatch"
             return [message("problem", now.wall_s, site=name, reason=reason)]
         return [*given, *self._mend(site, now)]
@@ -164,6 +165,8 @@ class Fleet:
                 given += self._set_online(site, False, f"nothing heard for {limit_s:g} s", now)
             for source in [each for each, at_s in site.health_s.items() if now.steady_s - at_s > limit_s]:
                 del site.health[source], site.health_s[source]
+            if site.garbled_s is not None and now.steady_s - site.garbled_s > limit_s:
+                site.garbled_s = None
             given += self._mend(site, now)
         return given
 

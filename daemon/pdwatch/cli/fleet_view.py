@@ -5,7 +5,8 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from pdwatch.cli.app import complain, console, print_json
-from pdwatch.cli.lines import alarm_line, health_line, marked, stamp
+from pdwatch.cli.lines import alarm_line, health_line, stamp
+from pdwatch.messages import marked
 from pdwatch.messages import Message, topic
 
 if TYPE_CHECKING:
@@ -70,12 +71,14 @@ def show_board(client: "FleetClient") -> None:
 def board(client: "FleetClient", height: int) -> "Table":
     from rich.table import Table
 
+    from pdwatch.alarms.board import MAINTENANCE
+
     sites = client.fleet.sites.values()
     rows = sorted((rank, site.name, what, why) for site in sites for rank, what, why in _findings(site))
     online = Counter(site.online for site in sites)
+    standing = sum(alarm["rule"] != MAINTENANCE for site in sites for alarm in site.alarms.values())
     summary = (
-        f"Sites: {len(sites)}, online: {online[True]}, silent: {online[False]}. "
-        f"Standing alarms: {sum(len(site.alarms) for site in sites)}"
+        f"Sites: {len(sites)}, online: {online[True]}, silent: {online[False]}. Standing alarms: {standing}"
     )
     title = f"OUT OF DATE: {client.trouble}" if client.trouble else summary
     table = Table(title=title, title_style="bold red" if client.trouble else "bold", box=None, expand=True)
@@ -91,6 +94,8 @@ def board(client: "FleetClient", height: int) -> "Table":
 
 def _findings(site: "Site") -> list[tuple[int, str, str]]:
     rows = [(_SILENT, "SILENT", site.reason or "")] if site.online is False else []
+    if site.garbled_s is not None:
+        rows.append((_SILENT, "UNREADABLE", "its messages are malformed, or from a newer pdwatch"))
     for alarm in site.alarms.values():
         quiet = alarm["simulated"] or alarm["state"] in ("shelved", "out_of_service")
         rank = _REHEARSAL if quiet else _RANKS[alarm["priority"]]
@@ -100,5 +105,5 @@ def _findings(site: "Site") -> list[tuple[int, str, str]]:
         if health["state"] != "normal":
             rank = _REHEARSAL if health["simulated"] else _UNWELL
             rows.append((rank, health["state"].replace("_", " "), f"{marked(health)}: {health['reason']}"))
-    heard = site.online and site.health
+    heard = site.online and site.health and site.given is not None
     return rows or [(_WELL, "normal", ", ".join(site.health)) if heard else (_WAITING, "not heard yet", "")]
