@@ -1,4 +1,5 @@
 import csv
+import os
 import re
 import sqlite3
 from contextlib import closing
@@ -8,9 +9,12 @@ import numpy as np
 import pytest
 import soundfile
 
+from pdwatch.config import Config
 from pdwatch.store.history import open_history
 from pdwatch.store.journal import Journal
 from pdwatch.web.pulse_map import group_pulses
+from pdwatch.web.report.periods import Period
+from pdwatch.web.report.service import find_scope, gather
 from pdwatch.web.trends import read_charts
 from pdwatch_drivers.simulated.emi.receiver import play
 from pdwatch_drivers.simulated.scenario import SimulationSettings, Stage
@@ -92,6 +96,18 @@ def test_periods_still_add_up_once_minutes_are_dropped(tmp_path):
     assert halves == [7200, 3600]
 
 
+@pytest.mark.parametrize(
+    ("hours", "verdict"), [(24, "No alarm"), (22, "Not monitored at the end of the period")]
+)
+def test_a_service_that_has_stopped_is_not_well(tmp_path, hours, verdict):
+    minutes = [(past.series("g"), int(DAY_S) + 60 * at, past.heard()) for at in range(60 * hours)]
+    past.write(tmp_path, minutes=minutes)
+    with open_history(tmp_path) as history:
+        (asset,) = gather(find_scope(history, Config(), Period(DAY_S, DAY_S + 86_400, UTC), ()))
+    assert asset.monitored_share > 0.9
+    assert asset.verdict[1] == verdict
+
+
 def test_an_outage_and_a_blind_hour_are_gaps(config):
     with open_history(config.parent / "state") as history:
         (chart,) = read_charts(history, history.series()[:1], DAY_S, DAY_S + 86_400)
@@ -120,13 +136,23 @@ def test_a_round_of_recordings(tmp_path):
         audio = play(SimulationSettings(scenario=(Stage(labels=(label,)),)))
         soundfile.write(tmp_path / f"{name}.wav", np.concatenate([next(audio) for _ in range(3)]), 24_000)
     soundfile.write(tmp_path / "flat.wav", np.zeros(24_000), 24_000)
+    well, _ = soundfile.read(tmp_path / "a <i>$x$.wav")
+    loud = np.random.default_rng(0).normal(0, 5, 48_000).clip(-1, 1)
+    soundfile.write(tmp_path / "loud.wav", np.concatenate([loud, well]), 24_000)
+    soundfile.write(tmp_path / "cut.wav", np.column_stack([loud / 10_000, loud / 2]), 24_000, "FLOAT")
+    os.truncate(tmp_path / "cut.wav", 200_000)
     (tmp_path / "broken.wav").write_bytes(b"RIFF")
     done = pdwatch("classify", ".", "--json", "--report", "r.html", expect=1, cwd=tmp_path)
     assert len(json_lines(done.stdout)) > 12
     page = (tmp_path / "r.html").read_text()
     findings = re.findall(r"<b>(.*\.wav)</b>.*\n.*</i> (.*?)</span>", page)
-    assert [name for name, _ in findings] == ["b.wav", "flat.wav", "a &lt;i&gt;$x$.wav"]
-    assert [text.split(":")[0] for _, text in findings] == ["Discharge", "Not judged", "No discharge found"]
+    assert [(name, text.split(":")[0]) for name, text in findings] == [
+        ("b.wav", "Discharge"),
+        ("cut.wav", "Not judged"),
+        ("flat.wav", "Not judged"),
+        ("loud.wav", "Overloaded at times"),
+        ("a &lt;i&gt;$x$.wav", "No discharge found"),
+    ]
     assert "broken.wav" in page and "Phase-resolved pattern" in page
     assert (
         "is not a .html file" in pdwatch("classify", "--report", "b.wav", ".", expect=2, cwd=tmp_path).stderr

@@ -51,7 +51,7 @@ def _duration(length_s: float) -> str:
 def _figure(value: float | None, unit: str) -> str:
     if value is None:
         return MISSING
-    return f"{value:.{int(0 < value < 10)}f}\N{NO-BREAK SPACE}{unit}".replace("-", "\N{MINUS SIGN}")
+    return f"{value:z.{int(0 < value < 10)}f}\N{NO-BREAK SPACE}{unit}".replace("-", "\N{MINUS SIGN}")
 
 
 def _mixture(labels: Counter[str], most: int = 3) -> str:

@@ -120,12 +120,11 @@ class Subject:
             return "blind", "Not judged: the signal is on another channel"
         if faults >= _TRACE:
             return "degraded", "Discharge at times: record again"
+        if labels["overloaded"] >= _TRACE * labels.total():  # heavy arcing clips
+            return "degraded", "Overloaded at times: record again with less gain"
         if shares[UNKNOWN] > _DISCHARGE:
             return "degraded", "Not recognised: needs an engineer"
-        return (
-            "normal",
-            "No discharge found" if not faults else f"Discharge in only {math.ceil(100 * faults)} %",
-        )
+        return "normal", f"Discharge in only {math.ceil(100 * faults)} %" if faults else "No discharge found"
 
 
 def _classify_with_phase(recording: Recording, model: Model, hop: int) -> Iterator[Result]:
@@ -156,10 +155,12 @@ class Round:
         if recording.signal == "captures" and recording.segments == 1:
             name = f"{PurePath(name).parent}/"
         subject = self._subjects.setdefault(name, Subject(name, model))
-        for result in _classify_with_phase(recording, model, hop):
-            subject.add(result, recording.rate_hz)
-            yield result
-        subject.dead_channel = recording.channel_advice is not None
+        try:
+            for result in _classify_with_phase(recording, model, hop):
+                subject.add(result, recording.rate_hz)
+                yield result
+        finally:  # a damaged file is judged on what it holds
+            subject.dead_channel = recording.channel_advice is not None
 
     def render(self) -> str:
         from pdwatch.web.report import figures

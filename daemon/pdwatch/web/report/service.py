@@ -14,6 +14,7 @@ from pdwatch.config.sources import SERVICE_SOURCE
 from pdwatch.errors import PdwatchError, UsageError
 from pdwatch.messages import Message, unix_time
 from pdwatch.store.history import History, Recorded
+from pdwatch.store.schema import HOUR_S
 from pdwatch.store.surveys import latest_survey
 from pdwatch.store.trend import Trend
 from pdwatch.web.report.page import fill
@@ -61,6 +62,8 @@ class Asset:
     events: list[Message] = field(default_factory=list)
     standing: list[Message] = field(default_factory=list)
     survey: Message | None = None
+    monitored_at_end: bool = False
+    """At some time in the period's last hour. A stopped service raises no alarm to say otherwise."""
 
     @property
     def is_plant(self) -> bool:
@@ -80,15 +83,16 @@ class Asset:
         active = [each for each in self.standing if each["active"] and each["rule"] != MAINTENANCE]
         if faults := [each for each in active if each["rule"] in _PLANT_RULES]:
             worst = max(faults, key=lambda each: PRIORITIES.index(each["priority"]))
-            return worst[
-                "priority"
-            ], f"{label_name(worst['label'])} alarm standing, {worst['priority']} priority"
+            priority = worst["priority"]
+            return priority, f"{label_name(worst['label'])} alarm standing, {priority} priority"
         if not self.is_plant:
             return ("blind", "Storage failing") if active else ("aside", "Storage alarm, since cleared")
         if not self.total.monitored_s:
             return "blind", "Not monitored"
         if active:
             return "blind", "Blind at the end of the period"
+        if not self.monitored_at_end:
+            return "blind", "Not monitored at the end of the period"
         if any(each["rule"] in _PLANT_RULES for each in (*self.events, *self.standing)):
             return "aside", "Had an alarm; none holds at the end"
         if self.monitored_share < WELL_MONITORED:
@@ -143,6 +147,7 @@ def gather(scope: Scope) -> list[Asset]:
     """Simulated and real history of one name are two assets. A configured source is there even if unheard."""
     assets: dict[tuple[str, bool], Asset] = {}
     span_s = scope.period.start_s, scope.period.end_s
+    last_hour_s = scope.period.end_s - HOUR_S, scope.period.end_s
 
     def asset_of(source: str, simulated: bool) -> Asset:
         if (source, simulated) not in assets:
@@ -154,6 +159,7 @@ def gather(scope: Scope) -> list[Asset]:
         series = [each for each in scope.totals if (each.source, each.simulated) == key]
         for each, chart in zip(series, read_charts(scope.history, series, *span_s), strict=True):
             asset.total.merge(scope.totals[each])
+            asset.monitored_at_end |= scope.history.total(each.id, *last_hour_s).monitored_s > 0
             asset.tunings.append(
                 Tuned(each, scope.totals[each], chart, scope.history.patterns(each.id, *span_s))
             )
