@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import socket
 import threading
 import time
 from collections.abc import Callable
@@ -14,10 +13,10 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from pdwatch.bridges.following import Follower
-from pdwatch.bridges.listening import cannot_listen, family_of
 from pdwatch.bridges.memory import DamagedMemory, Memory
 from pdwatch.bridges.registers import BLOCK, RegisterMap, assign_slots
 from pdwatch.config import Config
+from pdwatch.config.listening import listen
 from pdwatch.config.section import Address
 from pdwatch.errors import PdwatchError
 
@@ -60,11 +59,7 @@ async def _listen(address: Address, registers: RegisterMap, follower: Follower) 
         for slot in range(first // BLOCK, (first + count - 1) // BLOCK + 1):
             words[slot * BLOCK : (slot + 1) * BLOCK] = registers.block(slot, picture, now_s)
 
-    try:
-        # pymodbus does not say why it cannot listen.
-        socket.create_server(address, family=family_of(address)).close()
-    except OSError as error:
-        raise cannot_listen("modbus", address, error) from error
+    listen(address, "[modbus] listen").close()  # pymodbus does not say why it cannot
     table = SimData(0, count=BLOCK * (registers.last_slot + 1), datatype=DataType.REGISTERS, readonly=True)
     server = ModbusTcpServer(
         SimDevice(UNIT, table, action=refresh), address=address, trace_pdu=_reads_only, max_silence=_IDLE_S

@@ -1,5 +1,6 @@
 """Serves /metrics."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -10,9 +11,9 @@ from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.core import Metric
 
 from pdwatch.bridges.following import Follower
-from pdwatch.bridges.listening import cannot_listen, family_of
 from pdwatch.bridges.metrics import metrics
 from pdwatch.config import Config
+from pdwatch.config.listening import listen
 from pdwatch.config.section import Address
 
 
@@ -34,11 +35,14 @@ class _Handler(WSGIRequestHandler):
 
 class _Server(ThreadingMixIn, WSGIServer):
     daemon_threads = True
-    request_queue_size = 128
 
-    def __init__(self, address: Address) -> None:
-        self.address_family = family_of(address)
-        super().__init__(address, _Handler)
+    def __init__(self, listener: socket.socket) -> None:
+        # Its own binding would look the address up in DNS, which is slow on a PC with none.
+        super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
+        self.server_name, self.server_port = listener.getsockname()[:2]
+        self.setup_environ()
 
     def handle_error(self, request: object, client_address: object) -> None:
         """Only a client's time-out or broken connection comes here. WSGI reports our own faults."""
@@ -46,11 +50,7 @@ class _Server(ThreadingMixIn, WSGIServer):
 
 def serve(config: Config, alive: Callable[[], None]) -> None:
     assert config.prometheus and config.prometheus.listen
-    address = Address.parse(config.prometheus.listen)
-    try:
-        server = _Server(address)
-    except OSError as error:
-        raise cannot_listen("prometheus", address, error) from error
+    server = _Server(listen(Address.parse(config.prometheus.listen), "[prometheus] listen"))
     with Follower(config.feed, alive) as follower:
         registry = CollectorRegistry(auto_describe=True)
         registry.register(_Collector(follower))

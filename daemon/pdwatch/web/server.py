@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import socket
+import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
@@ -11,7 +12,7 @@ from types import FrameType
 import uvicorn
 
 from pdwatch.config import Config
-from pdwatch.config.section import Address
+from pdwatch.config.listening import listen
 from pdwatch.errors import PdwatchError
 from pdwatch.web.app import make_app
 from pdwatch.web.credential import ensure_token
@@ -44,26 +45,24 @@ def serve(config: Config, alive: Callable[[], None]) -> None:
         limit_concurrency=_MAX_CONNECTIONS,
         ssl_certfile=web.certificate,
         ssl_keyfile=web.key,
+        # Without a password to try, OpenSSL would ask for one at the terminal.
+        ssl_keyfile_password="none",
     )
     try:
         settings.load()
+    except ssl.SSLError as error:
+        raise PdwatchError(
+            "[web] certificate and key must be a PEM certificate and its key, with no passphrase; "
+            "`openssl pkey -in FILE -out key.pem` removes one"
+        ) from error
     except OSError as error:
         raise PdwatchError(f"cannot use {web.certificate} with {web.key}: {error.strerror}") from error
-    with _listen(web.address) as listener:
+    with listen(web.address, "[web] listen") as listener:
         try:
             ensure_token(config.service.state_dir)
         except PdwatchError as error:  # a full disk is when the dashboard is most wanted
             log.warning("dashboard: nobody can sign in: %s", error)
         asyncio.run(_run(_Server(settings), listener, alive))
-
-
-def _listen(address: Address) -> socket.socket:
-    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-    try:
-        return socket.create_server(address, family=family)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise PdwatchError(f"cannot listen on {address}: {cause}; change [web] listen") from error
 
 
 async def _run(server: uvicorn.Server, listener: socket.socket, alive: Callable[[], None]) -> None:
