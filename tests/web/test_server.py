@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from urllib.parse import quote
 
 import numpy as np
@@ -15,12 +16,13 @@ import soundfile
 
 from pdwatch.config import load_config
 from pdwatch.errors import PdwatchError
+from pdwatch.messages import iso_time
 from pdwatch.pipeline.result import Result
 from pdwatch.store.evidence import write_evidence
 from pdwatch.store.retention import sweep
 from pdwatch.store.teaching import class_counts, find_piece, teach
 from pdwatch.web.plant import status
-from pdwatch.web.server import _listen
+from pdwatch.web.server import serve
 from pdwatch_drivers.recordings import Recording
 from tests.service.harness import QUICK_RULES, Site, Subscriber, free_port, simulated_source
 from tests.support import json_lines, pdwatch, wait_for
@@ -49,6 +51,19 @@ def copy(site, tmp_path):
     """A state folder of its own, with the alarm's evidence."""
     shutil.copytree(site.state_dir / "evidence", tmp_path / "evidence")
     return tmp_path
+
+
+def write_clip(state_dir, labels):
+    """A pulse for each label, as `clip-1`. Returns their volts."""
+    volts = np.random.default_rng(0).normal(size=(len(labels), 600)).astype(np.float32)
+    measures = dict.fromkeys(("duration_s", "bandwidth_hz", "peak_v", "phase_deg", "mains_locked"))
+    results = [
+        Result("capture", at, at, at, "ok", label, 1.0, None, measures, "m", volts[at])
+        for at, label in enumerate(labels)
+    ]
+    facts = {"source": "t", "simulated": False, "classes": [], "alarm": None, "model_origin": "simulation"}
+    write_evidence(state_dir / "evidence" / "clip-1", results, 5e9, {**facts, "time": iso_time(time.time())})
+    return volts
 
 
 def test_other_names_and_sites_are_refused(site):
@@ -197,7 +212,7 @@ def test_an_exposed_dashboard_shows_nothing_to_strangers(site, exposed):
 
 
 @pytest.mark.debian("chromium")
-def test_a_phone_signs_in_by_the_link_and_a_name_stays_text(exposed):
+def test_a_phone_signs_in_by_the_link_and_sees_names_as_text_and_evidence_grow(exposed):
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 360, "height": 700})
         page.set_default_timeout(120_000)
@@ -206,24 +221,28 @@ def test_a_phone_signs_in_by_the_link_and_a_name_stays_text(exposed):
         page.get_by_role("img", name="Waveform", exact=True).wait_for()
         assert page.locator("h1").inner_text() == NAME
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        write_clip(exposed.config.parent / "state", ["unknown"] * 2)
+        page.evaluate("location.hash = '#/evidence?name=clip-1'")
+        page.get_by_text("of 2: Unknown").wait_for()
+        write_clip(exposed.config.parent / "state", ["unknown"] * 3)
+        page.evaluate("const now = performance.now.bind(performance); performance.now = () => now() + 5000")
+        page.get_by_text("of 3: Unknown").wait_for()
         page.get_by_role("button", name="Sign out").click()
         page.get_by_role("heading", name="Sign in to pdwatch").wait_for()
 
 
 def test_taught_pulses_are_the_chosen_ones_exactly(tmp_path):
-    volts = np.random.default_rng(0).normal(size=(3, 600)).astype(np.float32)
-    results = [
-        Result("capture", at, at, at, "ok", label, 1.0, None, {}, "m", volts[at])
-        for at, label in enumerate(["unknown", "noise", "unknown"])
-    ]
-    facts = {"time": "", "source": "t", "simulated": False, "classes": [], "alarm": None}
-    write_evidence(tmp_path / "evidence" / "clip-1", results, 5e9, facts)
+    volts = write_clip(tmp_path, ["unknown", "noise", "unknown"])
     teach(tmp_path, "clip-1", "Cavity", "unknown", "me", None)
     with Recording(tmp_path / "teaching" / "plant" / "captures" / "cavity" / "clip-1.trc") as recording:
         (capture,) = recording.readings()
     assert np.array_equal(capture.volts, volts[::2]) and capture.trigger_offsets_s.tolist() == [0, 2]
     teach(tmp_path, "clip-1", "unknown", None, "me", "not sure")
     assert class_counts(tmp_path / "teaching" / "plant" / "captures") == {}
+    notes = tmp_path / "teaching" / "plant" / "captures" / "unknown" / "clip-1.txt"
+    notes.write_text("heard near the bushing")
+    teach(tmp_path, "clip-1", "surface", None, "me", None)
+    assert notes.read_text() == "heard near the bushing"
 
 
 @pytest.mark.parametrize(("listen", "exposed"), [("[::1]:1", False), ("0.0.0.0:1", True), ("pc:1", True)])
@@ -232,9 +251,16 @@ def test_any_address_but_loopback_is_exposed(tmp_path, listen, exposed):
     assert load_config(tmp_path / "c.toml").web.exposed == exposed
 
 
-def test_a_taken_port_is_named(site):
-    with pytest.raises(PdwatchError, match=f"127.0.0.1:{site.web}: Address already in use"):
-        _listen(load_config(site.config).web.address)
+@pytest.mark.debian("openssl")
+def test_a_taken_port_and_a_locked_key_are_named(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.nice", lambda _: None)
+    with pytest.raises(PdwatchError, match=f"127.0.0.1:{site.web} .*: Address already in use"):
+        serve(load_config(site.config), None)
+    request = "openssl req -x509 -newkey ed25519 -passout pass:word -keyout key -out pem -subj /CN=pc"
+    subprocess.run(request.split(), cwd=tmp_path, check=True, capture_output=True)
+    (tmp_path / "c.toml").write_text('[web]\ncertificate = "pem"\nkey = "key"')
+    with pytest.raises(PdwatchError, match="with no passphrase"):
+        serve(load_config(tmp_path / "c.toml"), None)
 
 
 @pytest.mark.parametrize(

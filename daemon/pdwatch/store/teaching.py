@@ -35,6 +35,7 @@ FORMAT_VERSION = 1
 TEACHING_FOLDER = "teaching"
 MAX_LABEL_LENGTH = 40
 
+_RECORDS = Path(TEACHING_FOLDER, "records")
 _NAME = re.compile(r"(?:clip|\d{1,20})-\d{1,20}", re.ASCII)
 _KINDS = {"audio": "window", "captures": "capture"}
 _NEEDED = {"time", "source", "simulated", "signal", "classes", "alarm", "results"}
@@ -129,12 +130,12 @@ def find_record(state_dir: Path, name: str) -> Facts | None:
 
 def taught_names(state_dir: Path) -> list[str]:
     """Last taught first."""
-    paths = [path for path in _record_path(state_dir, "").parent.glob("*.json") if _NAME.fullmatch(path.stem)]
+    paths = [path for path in (state_dir / _RECORDS).glob("*.json") if _NAME.fullmatch(path.stem)]
     return [path.stem for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)]
 
 
 def class_counts(folder: Path) -> dict[str, int]:
-    """Recordings by label, counting any that were put there by hand."""
+    """Files by label, counting any that were put there by hand."""
     paths = (path for path in folder.glob("[!.]*/**/[!.]*") if path.is_file())
     counts = Counter(path.relative_to(folder).parts[0] for path in paths)
     return {label: count for label, count in sorted(counts.items()) if label != UNKNOWN}
@@ -175,7 +176,7 @@ def teach(state_dir: Path, name: str, label: str, heard_as: str | None, by: str,
         target = folder / label / f"{name}{piece.path.suffix}"
         try:
             _file(target, _copies(state_dir, name, piece.facts), _encode_part(piece, chosen))
-            _record_path(state_dir, name).parent.mkdir(exist_ok=True)
+            (state_dir / _RECORDS).mkdir(exist_ok=True)
             write_durably(_record_path(state_dir, name), encode(record))
         except OSError as error:
             raise PdwatchError(f"cannot file {target}: {error.strerror}") from error
@@ -214,12 +215,14 @@ def _signal_of(facts: Facts) -> Signal:
 
 
 def _copies(state_dir: Path, name: str, facts: Facts) -> list[Path]:
+    """By their whole name: an engineer may keep notes or an editor's files beside them."""
     folder = teaching_folder(state_dir, _signal_of(facts), facts["simulated"])
-    return [path for path in folder.glob(f"*/**/{name}.*") if _is_inside(folder, path)]
+    paths = folder.glob(f"*/**/{name}{Path(facts['signal']).suffix}")
+    return [path for path in paths if _is_inside(folder, path)]
 
 
 def _record_path(state_dir: Path, name: str) -> Path:
-    return state_dir / TEACHING_FOLDER / "records" / f"{name}.json"
+    return state_dir / _RECORDS / f"{name}.json"
 
 
 def _is_inside(root: Path, path: Path) -> bool:

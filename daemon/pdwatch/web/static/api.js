@@ -2,6 +2,8 @@
 
 import { forgetToken, token } from "./session.js";
 
+const RETRY_S = 1.5;
+
 export const state = {
   words: null,
   /** The service's last answer. While `stale` gives a cause, it is out of date. */
@@ -11,7 +13,7 @@ export const state = {
   redraw: () => {},
 };
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, cause) {
     super(`${cause[0].toUpperCase()}${cause.slice(1)}${/[.?]$/.test(cause) ? "" : "."}`);
     this.status = status;
@@ -49,21 +51,19 @@ export class Resource {
   value = null;
   error = null;
   #url = null;
-  #dueMs = 0;
+  #askedMs = 0;
   #busy = false;
 
   want(path, query, everyS = Infinity) {
     const url = address(path, query);
-    if (this.#busy || (url === this.#url && performance.now() < this.#dueMs)) return;
+    const ageS = (performance.now() - this.#askedMs) / 1000;
+    if (this.#busy || (url === this.#url && ageS < (this.error ? RETRY_S : everyS))) return;
     this.#busy = true;
     this.#url = url;
-    this.#dueMs = performance.now() + 1000 * everyS;
+    this.#askedMs = performance.now();
     get(path, query)
       .then((value) => Object.assign(this, { value, error: null }))
-      .catch((error) => {
-        this.error = error;
-        this.#dueMs = performance.now() + 1500;
-      })
+      .catch((error) => (this.error = error))
       .finally(() => {
         this.#busy = false;
         state.redraw();
