@@ -32,6 +32,11 @@ def topic(fields: Message) -> str:
     return f"{fields['type']}.{fields['source']}" if "source" in fields else str(fields["type"])
 
 
+def marked(fields: Message) -> str:
+    """Its source, for a person."""
+    return f"{fields['source']} (simulated)" if fields["simulated"] else str(fields["source"])
+
+
 def encode(fields: Any) -> bytes:
     """NaN and infinity become null."""
     return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
-from pdwatch.alarms.states import PRIORITIES, TRANSITIONS, Priority, State, Trigger
+from pdwatch.alarms.states import PRIORITIES, SUPPRESSED, TRANSITIONS, UNANSWERED, Priority, State, Trigger
 from pdwatch.errors import PdwatchError
 from pdwatch.messages import Message, iso_time, message, unix_time
 
@@ -131,7 +131,7 @@ class Board:
 
     def accept(self, alarm: Alarm, level_db: float | None, by: str, note: str | None, now: Moment) -> None:
         """Take the present level as the baseline. Without one, the next level heard will be it."""
-        trigger: Trigger | None = "acknowledge" if alarm.state in TRANSITIONS["acknowledge"] else None
+        trigger: Trigger | None = "acknowledge" if alarm.state in UNANSWERED else None
         facts = {"level_db": level_db, "baseline_db": level_db, "steps": 0, "priority": PRIORITIES[0]}
         self._apply(alarm, trigger, "accepted", now, by, note, **facts)
 
@@ -187,7 +187,7 @@ class Board:
                 raise PdwatchError(f"cannot {trigger} alarm {alarm.id}: it is {state}")
             alarm.state = TRANSITIONS[trigger][alarm.state]
         vars(alarm).update(facts)
-        if alarm.state not in ("shelved", "out_of_service"):
+        if alarm.state not in SUPPRESSED:
             alarm.until = None
         if alarm.until is None:
             self._deadlines_s.pop(alarm.id, None)

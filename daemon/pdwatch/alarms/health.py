@@ -39,12 +39,12 @@ class Symptoms:
     def __init__(self) -> None:
         self._buckets: dict[int, Counter[str]] = {}
 
-    def note(self, symptom: str, now: Moment, count: int = 1) -> None:
-        """A result's quality, or `idle`, `overflow`, `slow` or `unknown`."""
+    def note(self, symptom: str, now: Moment) -> None:
+        """A result's quality, or `idle`, `overflow` or `slow`."""
         bucket = int(now.steady_s / _BUCKET_S)
         if bucket not in self._buckets:
             self._buckets[bucket] = Counter()
-        self._buckets[bucket][symptom] += count
+        self._buckets[bucket][symptom] += 1
 
     def findings(self, now: Moment) -> list[Finding]:
         oldest = (now.steady_s - MEMORY_S) / _BUCKET_S - 1

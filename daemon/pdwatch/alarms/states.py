@@ -4,6 +4,8 @@ from typing import Literal
 
 State = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved", "out_of_service"]
 """`returned`: the condition has gone, and nobody has acknowledged that it came."""
+UNANSWERED: tuple[State, ...] = ("unacknowledged", "returned")
+SUPPRESSED: tuple[State, ...] = ("shelved", "out_of_service")
 
 Trigger = Literal[
     "raise", "escalate", "clear", "acknowledge", "shelve", "suspend", "resume", "lapse", "close"

@@ -52,7 +52,7 @@ Rate = Annotated[
 Channel = Annotated[
     int | None, typer.Option(min=1, help="Channel to read, from 1. The default is the first.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 
 
 def print_json(fields: dict[str, Any], *, flush: bool = False) -> None:

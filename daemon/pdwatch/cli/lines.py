@@ -4,11 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pdwatch.cli.app import complain, print_json
-from pdwatch.messages import Message, frequency_text, unix_time
-
-
-def marked(message: Message) -> str:
-    return f"{message['source']} (simulated)" if message["simulated"] else str(message["source"])
+from pdwatch.messages import Message, frequency_text, marked, unix_time
 
 
 def alarm_line(event: Message) -> str:

@@ -9,6 +9,7 @@ import typer
 from pdwatch.cli.app import ConfigFile, Json, app, complain, print_json
 from pdwatch.cli.lines import alarm_line
 from pdwatch.errors import UsageError
+from pdwatch.messages import marked
 
 ALARMS = "Alarms"
 _UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
@@ -38,7 +39,7 @@ def _order(config: Path | None, as_json: bool, command: str, **fields: Any) -> N
     if as_json:
         print_json(event)
     else:
-        print(alarm_line(event))
+        print(f"{marked(event)}: {alarm_line(event)}")
     if not event["stored"]:
         complain("the journal is failing: this has taken effect, but is not stored yet")
 

@@ -8,9 +8,9 @@ import typer
 
 from pdwatch.cli.app import MONITOR, ConfigFile, Json, app, complain, print_json
 from pdwatch.cli.fleet_view import print_lines, show_board
-from pdwatch.cli.lines import Printer, figures, marked
+from pdwatch.cli.lines import Printer, figures
 from pdwatch.errors import UsageError
-from pdwatch.messages import Message, frequency_text
+from pdwatch.messages import Message, frequency_text, marked
 
 if TYPE_CHECKING:
     from pdwatch.bridges.fleet_client import FleetClient
@@ -22,6 +22,7 @@ Key = Annotated[Path | None, typer.Option(help="Your .key_secret file.", rich_he
 ServerKey = Annotated[Path | None, typer.Option(help="The service's .key file.", rich_help_panel=REMOTE)]
 
 FLEET = "Every site on an MQTT broker"
+_TOPICS = ("window.", "capture.", "alarm.", "health.", "heartbeat")
 
 
 def _fleet_option(*names: str, help: str) -> Any:
@@ -101,6 +102,9 @@ def watch(
             else:
                 print_lines(sites, as_json, tuple(topic or [""]))
         return
+    for prefix in topic or ():
+        if not any(start.startswith(prefix) or prefix.startswith(start) for start in _TOPICS):
+            raise UsageError(f"no topic begins with {prefix!r}; they begin with: {' '.join(_TOPICS)}")
     show = Printer(as_json)
     options = {"topics": topic or [""], "after": (0, 0) if history else None}
     with _connect(config, address, key, server_key, **options) as client:
@@ -182,8 +186,9 @@ def _status_lines(health: Message) -> list[str]:
 
 def _standing_line(alarm: Message) -> str:
     state = alarm["state"].replace("_", " ") + (f" until {alarm['until'][:16]}Z" if alarm["until"] else "")
+    evidence = f"; evidence {alarm['evidence']}" if alarm["evidence"] else ""
     stored = "" if alarm["stored"] else " NOT STORED"
     return (
         f"alarm {alarm['id']}: {marked(alarm)}, {alarm['priority']}, {state}, "
-        f"raised {alarm['raised'][:16]}Z: {alarm['reason']}{stored}"
+        f"raised {alarm['raised'][:16]}Z: {alarm['reason']}{evidence}{stored}"
     )

@@ -52,7 +52,7 @@ def send_command(state_dir: Path, command: str, *, timeout_s: float = _TIMEOUT_S
         except TimeoutError as error:
             raise FeedError("the service did not answer; see `pdwatch alarms` before trying again") from error
         except (FileNotFoundError, ConnectionRefusedError) as error:
-            raise FeedError(f"no service is running on {state_dir}") from error
+            raise FeedError(f"no service is running on {state_dir}; --config names another") from error
     if "error" in reply:
         raise FeedError(reply["error"])
     return reply

@@ -17,7 +17,7 @@ from pdwatch.config.sources import SERVICE_SOURCE
 from pdwatch.feed.client import HEARTBEAT_S
 from pdwatch.feed.commands import CommandServer
 from pdwatch.feed.server import FeedServer
-from pdwatch.messages import Message, iso_time, message
+from pdwatch.messages import Message, iso_time, marked, message
 from pdwatch.models.file import Model
 from pdwatch.service.child import run_companion
 from pdwatch.service.instrument import Instrument, clock
@@ -180,13 +180,8 @@ class Service:
         event = self._ledger.record(event, map(monitor.series, monitor.rules) if monitor else ())
         self._desk.note_event(event)
         self._feed.publish(event)
-        log.info(
-            "alarm %d %s, %s: %s",
-            event["id"],
-            event["event"],
-            event["source"],
-            event["note"] or event["reason"],
-        )
+        why = event["note"] or event["reason"]
+        log.info("alarm %d %s, %s: %s", event["id"], event["event"], marked(event), why)
         if monitor and monitor.recorder and event["evidence"] == f"{event['epoch']}-{event['seq']}":
             monitor.recorder.start(event["evidence"], event, self._evidence_facts(monitor), clock())
 
