@@ -105,6 +105,16 @@ def test_retention_drops_routine_data_before_alarm_evidence(tmp_path):
     assert query(tmp_path, "SELECT sum(results) FROM trends WHERE step_s = 3600") == [(14 * 1440,)]
 
 
+def test_retention_passes_over_what_it_cannot_remove_or_did_not_write(tmp_path):
+    for name in "elsewhere", "evidence/1-2 for the insurer", "evidence/1-3":
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "signal.wav").write_bytes(bytes(1000))
+    (tmp_path / "evidence" / "1-1").symlink_to(tmp_path / "elsewhere")
+    os.utime(tmp_path / "elsewhere", (0, 0))
+    assert not sweep(tmp_path, 1000, (), lambda: False)
+    assert sorted(path.name for path in tmp_path.glob("evidence/*")) == ["1-1", "1-2 for the insurer"]
+
+
 def test_standing_alarms_are_known_though_the_journal_cannot_be_written(tmp_path):
     with closing(Ledger(tmp_path)) as ledger:
         stored = raise_on(ledger, "a")

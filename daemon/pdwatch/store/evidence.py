@@ -1,17 +1,17 @@
 """Evidence on disk: a folder for each piece, with the signal and what was known about it."""
 
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orjson
 import soundfile
 
 from pdwatch.drafts import write_durably
 from pdwatch.features.window import RATE_HZ
-from pdwatch.messages import Message
+from pdwatch.messages import Message, encode
 from pdwatch.pipeline.pattern import count_pulses, pattern_cells
 from pdwatch.pipeline.result import Result
 from pdwatch_drivers.source import Capture
@@ -23,6 +23,7 @@ FACTS_NAME = "evidence.json"
 SIGNAL_NAMES = {"window": "signal.wav", "capture": "signal.trc"}
 CLIP_PREFIX = "clip-"
 """Begins the name of a routine clip of an unknown signal, which belongs to no alarm."""
+EVIDENCE_NAME = re.compile(r"(?:clip|\d{1,20})-\d{1,20}", re.ASCII)
 
 
 def write_evidence(folder: Path, results: Sequence[Result], rate_hz: float, facts: dict[str, Any]) -> None:
@@ -48,7 +49,7 @@ def write_evidence(folder: Path, results: Sequence[Result], rate_hz: float, fact
             for result in results
         ],
     }
-    write_durably(folder / FACTS_NAME, orjson.dumps(everything, option=orjson.OPT_SERIALIZE_NUMPY))
+    write_durably(folder / FACTS_NAME, encode(everything))
 
 
 def piece(result: Result, rate_hz: float, simulated: bool) -> Message:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pdwatch.store.evidence import CLIP_PREFIX, EVIDENCE_FOLDER
+from pdwatch.store.evidence import CLIP_PREFIX, EVIDENCE_FOLDER, EVIDENCE_NAME
 
 # Room for what is written between two sweeps.
 _HEADROOM = 0.9
@@ -42,8 +42,9 @@ def sweep(
 def _drop_in_order(
     state_dir: Path, protected: Collection[str], drop_detail: Callable[[], bool]
 ) -> Iterator[int]:
-    folders = sorted((state_dir / EVIDENCE_FOLDER).glob("*/"), key=lambda folder: folder.stat().st_mtime_ns)
-    folders = [folder for folder in folders if folder.name not in protected]
+    # A folder of another name is somebody's own.
+    ours = (each for each in (state_dir / EVIDENCE_FOLDER).glob("*/") if EVIDENCE_NAME.fullmatch(each.name))
+    folders = sorted((each for each in ours if each.name not in protected), key=os.path.getmtime)
     yield from (_drop(folder) for folder in folders if folder.name.startswith(CLIP_PREFIX))
     while True:
         before = _top_level_bytes(state_dir)
@@ -58,6 +59,7 @@ def _top_level_bytes(folder: Path) -> int:
 
 
 def _drop(folder: Path) -> int:
+    """The bytes freed. One that cannot be removed must not keep the later ones."""
     size = folder_bytes(folder)
-    shutil.rmtree(folder)
-    return size
+    shutil.rmtree(folder, ignore_errors=True)
+    return size - folder_bytes(folder)
