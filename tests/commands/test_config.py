@@ -8,6 +8,7 @@ from pdwatch.feed.keys import Keys, make_keys
 from tests.support import ROOT, pdwatch
 
 SOURCE = '[[source]]\nname = "a"\ndriver = "simulated"\n'
+SCOPE = 'driver = "lecroy"\nresource = "VICP::127.0.0.1::INSTR"\n'
 RECEIVER = 'driver = "receiver"\nport = "absent"\nplan = [{ frequency_hz = 200e3 }, { frequency_hz = 8.2e6 }]'
 
 
@@ -49,6 +50,8 @@ def test_paths_start_at_the_file_as_notepad_saves_it(tmp_path):
         (SOURCE + "speed = nan", "speed"),
         ("[rules.discharge]\nshare = 30", "rules.discharge.share: .*less than 1"),
         ("[feed]\npublish = '127.0.0.1:5570'", "not an address such as tcp://"),
+        ("[feed]\npublish = 'tcp://büro:5570'", "not an address"),
+        ("[feed]\npublish = 'tcp://site..pc:5570'", "not an address"),
         ("[feed]\npublish = 'tcp://0.0.0.0:5570'", "needs CURVE"),
         ("[feed]\nsnapshot = 'tcp://*:5571'", "needs CURVE"),
         ("[feed]\npublish = 'tcp://*:5570'\nkey = 'k'", "needs CURVE"),
@@ -77,11 +80,9 @@ def test_a_missing_recording_stops_the_start(tmp_path):
 @pytest.mark.parametrize(
     ("source", "command", "cause"),
     [
-        (
-            'driver = "lecroy"\nresource = "VICP::127.0.0.1::INSTR"\nrate_hz = 1e9',
-            ["run"],
-            "1 GS/s does not fit",
-        ),
+        (SCOPE + "rate_hz = 1e9", ["run"], "1 GS/s does not fit"),
+        (f'{SCOPE}[[source]]\nname = "b"\n{SCOPE}', ["run"], "2 sources use the scope"),
+        (RECEIVER, ["watch", "--topic", "alarms"], "no topic begins with 'alarms'"),
         (RECEIVER, ["record", "--label", "pd"], "one of 200kHz, 8.2MHz"),
         (RECEIVER, ["record", "--frequency", "9M"], "one of 200kHz, 8.2MHz"),
         (RECEIVER, ["shelve", 1, "--reason", "x", "--for", "90d"], "30 days at most"),

@@ -71,6 +71,19 @@ def test_only_those_who_can_read_the_state_folder_can_command(site):
     assert not stat.S_IMODE((site.state_dir / "commands.sock").stat().st_mode) & 0o007
 
 
+def test_a_request_ends_though_its_handshake_was_refused_before_it_was_sent(site, monkeypatch):
+    def connect_and_dawdle(*arguments, connect=Client._connect):
+        link = connect(*arguments)
+        wait_for(lambda: not link.poll(0, zmq.POLLOUT))
+        return link
+
+    monkeypatch.setattr(Client, "_connect", connect_and_dawdle)
+    monkeypatch.setattr("pdwatch.feed.client.REQUEST_TIMEOUT_S", 0.1)
+    public, secret = zmq.curve_keypair()
+    with Client(site.address, keys=Keys(public, secret, public)) as client, pytest.raises(FeedError):
+        client.snapshot()
+
+
 def test_curve_admits_only_listed_keys(tmp_path):
     for name in "service", "listed", "stranger":
         pdwatch("keys", name, "--out", tmp_path / "keys")

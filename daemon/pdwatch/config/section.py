@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
 
 class Section(BaseModel):
@@ -23,6 +23,13 @@ def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
 
 ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
 
+Number = Annotated[int, Field(ge=0, lt=2**63)]
+"""An alarm's id, an epoch or a sequence number, as the journal can hold it."""
+
+
+# ZeroMQ and the resolver raise errors of their own on any other.
+_HOST_NAME = r"[a-zA-Z0-9][\w-]{0,62}(?:\.[\w-]{1,63})*\.?"
+
 
 class Address(NamedTuple):
     host: str
@@ -31,12 +38,14 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str, scheme: str = "") -> "Address":
         """`host:port` after `scheme`, with an IPv6 host in brackets."""
-        parts = re.fullmatch(rf"{scheme}(?:\[([0-9a-fA-F:.]+)\]|([\w.*-]+)):(\d+)", text)
+        parts = re.fullmatch(
+            rf"{scheme}(?:\[([0-9a-fA-F:.]+)\]|(\*|{_HOST_NAME})):(\d{{1,5}})", text, re.ASCII
+        )
         if not parts or not 0 < int(parts[3]) < 65536:
             raise ValueError(
                 f"{text!r} is not an address such as {scheme}127.0.0.1:{5570 if scheme else 8570}"
             )
-        return cls((parts[1] or parts[2]).replace("*", "0.0.0.0"), int(parts[3]))
+        return cls((parts[1] or parts[2]).lower().replace("*", "0.0.0.0"), int(parts[3]))
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

@@ -89,11 +89,14 @@ class Client:
         """Ask the read-only port: `snapshot`, `events`, `live` or `signal`."""
         # A socket for each request, so that a late reply is never taken for the next one's.
         with self._connect(zmq.REQ, self._snapshot_address) as socket:
-            socket.send(encode({"request": name, **fields}))
-            if not socket.poll(round(1000 * REQUEST_TIMEOUT_S)):
+            # Sending waits too, once a handshake has been refused.
+            socket.sndtimeo = socket.rcvtimeo = round(1000 * REQUEST_TIMEOUT_S)
+            try:
+                socket.send(encode({"request": name, **fields}))
+                reply: Message = orjson.loads(socket.recv())
+            except zmq.Again:
                 hint = "is it running, and is this key on its allow-list?" if self._keys else "is it running?"
-                raise FeedError(f"no answer from the service at {self._snapshot_address}; {hint}")
-            reply: Message = orjson.loads(socket.recv())
+                raise FeedError(f"no answer from the service at {self._snapshot_address}; {hint}") from None
         if "error" in reply:
             raise FeedError(reply["error"])
         return reply

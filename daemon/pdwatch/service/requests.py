@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationEr
 
 from pdwatch.alarms.board import MAINTENANCE, Alarm, Board, Moment
 from pdwatch.alarms.floor import FloorWatch
+from pdwatch.config.section import Number
 from pdwatch.errors import PdwatchError
 from pdwatch.feed.commands import MAX_SUSPENSION_S
 from pdwatch.messages import Message
@@ -25,7 +26,6 @@ def _one_line(text: str) -> str:
     return text
 
 
-Number = Annotated[int, Field(ge=0, lt=2**63)]
 Text = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
 Reason = Annotated[Text, Field(min_length=1)]
 Duration = Annotated[float, Field(gt=0, le=MAX_SUSPENSION_S)]

@@ -76,6 +76,8 @@ def wire(sources: Sequence[SourceSettings], state_dir: Path | None = None) -> li
     wirings = []
     ports = Counter(source.port for source in sources if isinstance(source, ReceiverSource))
     problems = [f"{count} sources use the receiver on {port}" for port, count in ports.items() if count > 1]
+    scopes = Counter(source.resource.upper() for source in sources if isinstance(source, LeCroySource))
+    problems += [f"{count} sources use the scope at {name}" for name, count in scopes.items() if count > 1]
     for source in sources:
         if isinstance(source, AudioSource):
             cards[source.device.casefold()].append(source)
