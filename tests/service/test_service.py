@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import select
 import shutil
 import signal
@@ -13,8 +15,12 @@ from itertools import islice, pairwise
 import numpy as np
 import pytest
 
+from pdwatch.config.file import demo_config_path, load_config
+from pdwatch.feed.commands import CommandServer
 from pdwatch.messages import unix_time
 from pdwatch.models.file import SHIPPED
+from pdwatch.service.demo import demo_plant
+from pdwatch.service.keeper import claim
 from tests.benchmarks.campaign.crashes import is_gone
 from tests.service.harness import QUICK_RULES, Site, Subscriber, free_port, simulated_source
 from tests.signals import audio, write_wav
@@ -70,11 +76,15 @@ def test_an_operator_answers_an_alarm_and_its_evidence_gives_the_same_labels(tmp
         assert "say why" in site.command("shelve", alarm["id"], expect=2).stderr
         assert "no alarm 99" in site.command("ack", 99, expect=1).stderr
         site.command("shelve", alarm["id"], "--reason", "outage next week", "--for", "2d")
-        assert "of 3 s, limit 30%: raised" in site.command("status").stdout
+        status = site.command("status").stdout
+        assert "of 3 s, limit 30%: raised" in status
+        assert f"evidence {alarm['evidence']}" in status
+        assert "acknowledged, g (simulated)" in site.log
         site.stop()
         site.start()
         assert [(each["id"], each["state"]) for each in site.json("alarms")] == [(alarm["id"], "shelved")]
-        site.command("maintenance", "g", "--reason", "new sensor", "--for", "2s")
+        said = site.command("maintenance", "g", "--reason", "new sensor", "--for", "2s").stdout
+        assert re.match(r"g \(simulated\): ALARM .* Out of service: new sensor; by .*; until ", said)
         site.wait_for_alarm(id=alarm["id"], event="restored", state="unacknowledged")
         assert site.json("accept", alarm["id"])[0]["state"] == "acknowledged"
         watch = subprocess.Popen(
@@ -142,6 +152,27 @@ def test_a_hung_or_dead_driver_is_replaced_and_its_neighbour_loses_nothing(tmp_p
             child.suspend()
         assert site.stop() == 0
         assert all(map(is_gone, children))
+
+
+def test_a_lost_recording_is_reported_whatever_bytes_its_name_has(tmp_path):
+    (tmp_path / "in").mkdir()
+    path = write_wav(tmp_path / "a.wav", audio(1)).rename(tmp_path / "in" / os.fsdecode(b"m\xfcll.wav"))
+    with Site(tmp_path, '[[source]]\nname = "a"\ndriver = "replay"\nfiles = ["in"]\nloop = true') as site:
+        path.unlink()
+        assert "ll.wav" in site.wait_for_alarm(rule="health")["reason"]
+
+
+def test_a_second_demo_does_not_hide_the_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    addresses = "tcp://127.0.0.1:5570", "127.0.0.1:8570"
+    with (
+        demo_plant(*addresses) as first,
+        claim(first.service.state_dir),
+        closing(CommandServer(first.service.state_dir)),
+    ):
+        with demo_plant(*addresses):
+            pass
+        assert load_config(demo_config_path()) == first
 
 
 def test_a_second_service_is_refused_and_no_child_outlives_the_first(tmp_path):

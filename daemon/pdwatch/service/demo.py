@@ -10,6 +10,7 @@ from pathlib import Path
 from pdwatch.config import Config, load_config
 from pdwatch.config.file import demo_config_path
 from pdwatch.errors import UsageError
+from pdwatch.feed.commands import is_served
 from pdwatch_drivers.simulated.scope.feeds import Pulses
 from pdwatch_drivers.simulated.scope.server import SimulatedScope
 
@@ -35,7 +36,9 @@ def demo_plant(publish: str, listen: str) -> Iterator[Config]:
         except UsageError as error:
             raise UsageError(re.sub(rf"{re.escape(str(path))}: (?:web\.|feed: )", "", str(error))) from None
         with suppress(OSError):  # a user with no home can still watch
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.unlink(missing_ok=True)
-            link.symlink_to(path)
+            # A second demo, which may well fail to start, must not hide the first.
+            if not is_served(link.resolve().with_name("state")):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(path)
         yield config

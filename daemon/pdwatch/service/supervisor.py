@@ -65,7 +65,8 @@ class Supervisor(threading.Thread):
                     expected = isinstance(error, PdwatchError | OSError)
                     cause = str(error).strip() if expected else traceback.format_exc().strip()
                     self._failure_logged |= self.log.warn(f"{cause}; trying again")
-                    self.failed(cause.rpartition("\n")[2])
+                    # A file's name may hold bytes that are not UTF-8, which no message can carry.
+                    self.failed(cause.rpartition("\n")[2].encode(errors="replace").decode())
             finally:
                 self._child.end()
             steady = time.monotonic() - started_s > _STEADY_S
