@@ -226,6 +226,8 @@ def test_neither_a_dip_nor_a_fault_moves_the_floors_reference():
         ("exciter", "exciter", 22, False),
         ("exciter", "exciter", 26, True),
         ("exciter", "random_noise", 15, True),
+        ("exciter", "process_noise", 15, False),
+        ("exciter", "process_noise", 26, True),
         ("random_noise", "process_noise", 15, True),
     ],
 )
