@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pdwatch.alarms.states import PRIORITIES, Priority
+from pdwatch.alarms.states import PRIORITIES, UNANSWERED, Priority
 from pdwatch.config.bridges import Recipient
 from pdwatch.messages import Message
 
@@ -12,10 +12,6 @@ FIRST_RETRY_S, LAST_RETRY_S = 1.0, 120.0
 _CALLS = ("raised", "escalated", "unshelved", "restored")
 # Chat services act on these even in plain text.
 _MENTION = re.compile(r"@(?=everyone|here|channel|all\b|room\b|[!&]?\d+>)", re.IGNORECASE)
-
-
-def needs_a_person(event: Message) -> bool:
-    return event["event"] in _CALLS and event["state"] == "unacknowledged"
 
 
 def _rank(event: Message) -> int:
@@ -68,7 +64,7 @@ class Digest:
         wanted = _rank(event) >= PRIORITIES.index(self._recipient.min_priority) and (
             self._recipient.simulated or not event["simulated"]
         )
-        if wanted and needs_a_person(event):
+        if wanted and event["event"] in _CALLS and event["state"] == "unacknowledged":
             entry = self._entries.setdefault(key, _Entry(event, event))
             entry.worst = max(event, entry.worst, key=_rank)
             entry.calls += 1
@@ -118,7 +114,7 @@ def _paragraph(entry: _Entry) -> str:
     if latest is not event:
         by = f" by {latest['by']}" if latest["by"] else ""
         lines.append(f"Since then: {latest['event']}{by} at {_stamp(latest)}.")
-    if latest["state"] in ("unacknowledged", "returned"):
+    if latest["state"] in UNANSWERED:
         lines.append(f"To acknowledge: pdwatch ack {latest['id']}")
     return "\n".join(lines)
 

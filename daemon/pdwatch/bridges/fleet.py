@@ -16,6 +16,7 @@ from pdwatch.alarms.board import Moment
 from pdwatch.alarms.health import HealthState
 from pdwatch.alarms.states import Priority
 from pdwatch.bridges import broker
+from pdwatch.config.section import Number
 from pdwatch.messages import Cursor, Message, cursor, message, unix_time
 
 MAX_SITES = 10_000
@@ -34,7 +35,7 @@ def _time(text: str) -> str:
 
 # Any publisher can write anything, so what is read or printed is checked first.
 _Time = Annotated[str, AfterValidator(_time)]
-_Number = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
+_Number = Annotated[Number, Field(strict=True)]
 
 
 class _Stamped(BaseModel):

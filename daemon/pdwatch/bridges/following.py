@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from pdwatch.alarms.states import SUPPRESSED
 from pdwatch.config.feed import FeedSettings
 from pdwatch.feed import Client, FeedError
 from pdwatch.feed.client import HEARTBEAT_S, STALE_AFTER_S
 from pdwatch.messages import Cursor, Message, cursor
-
-SUPPRESSED = ("shelved", "out_of_service")
 
 
 def is_sounding(alarm: Message) -> bool:

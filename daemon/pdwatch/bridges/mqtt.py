@@ -4,7 +4,6 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -14,6 +13,7 @@ from pdwatch.bridges.following import Follower, Reader
 from pdwatch.bridges.memory import remembered_cursors
 from pdwatch.config import Config
 from pdwatch.config.bridges import MqttSettings
+from pdwatch.config.section import Number
 from pdwatch.messages import Cursor, Message, cursor, iso_time, message
 
 log = logging.getLogger(__name__)
@@ -26,11 +26,9 @@ _MAX_ASKS = 32
 _LOG_AGAIN_S = 600.0
 _IDLE_STEP_S, _BUSY_STEP_S = 0.1, 0.005
 
-_Number = Annotated[int, Field(ge=0, lt=2**63)]
-
 
 class _Ask(BaseModel):
-    after: tuple[_Number, _Number]
+    after: tuple[Number, Number]
     reply: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
 
 

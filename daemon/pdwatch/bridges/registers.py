@@ -7,8 +7,8 @@ from itertools import count
 
 from pdwatch.alarms.board import MAINTENANCE
 from pdwatch.alarms.health import CODES, PRECEDENCE
-from pdwatch.alarms.states import PRIORITIES
-from pdwatch.bridges.following import SUPPRESSED, Picture, is_sounding
+from pdwatch.alarms.states import PRIORITIES, SUPPRESSED, UNANSWERED
+from pdwatch.bridges.following import Picture, is_sounding
 from pdwatch.config.bridges import MAX_SLOT
 from pdwatch.errors import PdwatchError
 from pdwatch.messages import Message
@@ -128,7 +128,7 @@ class RegisterMap:
         real = [alarm for alarm in alarms if self.simulated_is_real or not alarm["simulated"]]
         chosen = {
             Offset.ALARMS: [alarm for alarm in real if is_sounding(alarm)],
-            Offset.UNACKNOWLEDGED: [each for each in real if each["state"] in ("unacknowledged", "returned")],
+            Offset.UNACKNOWLEDGED: [each for each in real if each["state"] in UNANSWERED],
             Offset.SUPPRESSED: [alarm for alarm in real if alarm["active"] and alarm["state"] in SUPPRESSED],
             Offset.SIMULATED_ALARMS: [alarm for alarm in alarms if alarm["simulated"] and is_sounding(alarm)],
         }

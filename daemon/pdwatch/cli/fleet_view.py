@@ -4,10 +4,10 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from pdwatch.alarms.states import SUPPRESSED
 from pdwatch.cli.app import complain, console, print_json
 from pdwatch.cli.lines import alarm_line, health_line, stamp
-from pdwatch.messages import marked
-from pdwatch.messages import Message, topic
+from pdwatch.messages import Message, marked, topic
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -97,7 +97,7 @@ def _findings(site: "Site") -> list[tuple[int, str, str]]:
     if site.garbled_s is not None:
         rows.append((_SILENT, "UNREADABLE", "its messages are malformed, or from a newer pdwatch"))
     for alarm in site.alarms.values():
-        quiet = alarm["simulated"] or alarm["state"] in ("shelved", "out_of_service")
+        quiet = alarm["simulated"] or alarm["state"] in SUPPRESSED
         rank = _REHEARSAL if quiet else _RANKS[alarm["priority"]]
         state = f"{alarm['priority']}, {alarm['state'].replace('_', ' ')}"
         rows.append((rank, state, f"{marked(alarm)}: alarm {alarm['id']}, {alarm['reason']}"))

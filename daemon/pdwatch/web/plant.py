@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pdwatch.alarms.board import MAINTENANCE
-from pdwatch.alarms.states import PRIORITIES
+from pdwatch.alarms.states import PRIORITIES, SUPPRESSED
 from pdwatch.config import Config
 from pdwatch.feed import Client
 from pdwatch.messages import Message
@@ -14,7 +14,6 @@ from pdwatch.web.signals import describe_live
 from pdwatch.web.words import label_name
 
 _FRESH_S = 0.4
-_CALLING = ("unacknowledged", "acknowledged", "returned")
 
 
 class Plant:
@@ -59,7 +58,7 @@ def urgency(alarm: Message) -> tuple[Any, ...]:
     """A key that sorts what needs an answer first, then by priority, then the newest."""
     state = alarm["state"]
     return (
-        state not in _CALLING,
+        state in SUPPRESSED,
         state != "unacknowledged",
         -PRIORITIES.index(alarm["priority"]),
         -alarm["id"],
@@ -76,7 +75,8 @@ def status(health: Message, alarms: Sequence[Message]) -> Message:
     causes = set(health["causes"]) - {"simulated"}
     blind = health["state"] == "failure"
     # Blindness has a tone of its own, and its alarm matters here only once the source sees again.
-    calling = [each for each in own if each["state"] in _CALLING and not (blind and each["rule"] == "health")]
+    heeded = [each for each in own if each["state"] not in SUPPRESSED]
+    calling = [each for each in heeded if not (blind and each["rule"] == "health")]
     active = [each for each in calling if each["active"] and each["rule"] != "health"]
     if any(each["rule"] == MAINTENANCE for each in own):
         tone, text = "aside", "Out of service"
