@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from urllib.parse import quote
 
 import numpy as np
@@ -19,13 +20,16 @@ from pdwatch.errors import PdwatchError
 from pdwatch.messages import iso_time
 from pdwatch.pipeline.result import Result
 from pdwatch.store.evidence import write_evidence
+from pdwatch.store.history import open_history
 from pdwatch.store.retention import sweep
 from pdwatch.store.teaching import class_counts, find_piece, teach
 from pdwatch.web.plant import status
 from pdwatch.web.server import serve
+from pdwatch.web.trends import describe_past
 from pdwatch_drivers.recordings import Recording
 from tests.service.harness import QUICK_RULES, Site, Subscriber, free_port, simulated_source
 from tests.support import json_lines, pdwatch, wait_for
+from tests.web import past
 from tests.web.browser import chromium, fetch, wait_for_dashboard
 
 NAME = "g/1 <b>&"
@@ -96,6 +100,17 @@ def test_evidence_plays_aloud_and_downloads_exactly(site):
     assert np.abs(heard).max() > 0.5 > np.abs(original).max()
     assert np.corrcoef(heard, original)[0, 1] > 0.9
     assert fetch(site.web, f"/api/live?source={quote(NAME)}")[1]["samples"]
+    assert fetch(site.web, f"/api/trends?source={quote(NAME)}&simulated=true&span_s=3600")[0] == 200
+
+
+def test_trends_fall_back_on_a_frequency_that_was_heard(tmp_path):
+    tunings = [replace(past.series("g"), frequency_hz=hz) for hz in (1e6, 2e6, 3e6)]
+    past.write(tmp_path, minutes=[(each, 3600 * at, past.heard()) for at, each in enumerate(tunings)])
+    with open_history(tmp_path) as history:
+        found = [describe_past(history, "g", False, hz, (3600, 10_800)) for hz in (3e6, 1e6, None)]
+        assert describe_past(history, "g", True, 3e6, (3600, 10_800))["chart"] is None
+    assert [each["chart"]["frequency_hz"] for each in found] == [3e6, 2e6, 2e6]
+    assert found[0]["frequencies_hz"] == [2e6, 3e6]
 
 
 def test_evidence_stays_in_its_folder(site, copy):

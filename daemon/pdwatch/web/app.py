@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.applications import Starlette
@@ -15,28 +14,26 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from pdwatch.config import Config
+from pdwatch.config.section import Number
 from pdwatch.errors import PdwatchError, UsageError
 from pdwatch.feed import Client
 from pdwatch.feed.commands import send_command
-from pdwatch.labels import RULES
 from pdwatch.messages import Message, encode
-from pdwatch.pipeline.pattern import pattern_cells
 from pdwatch.store.history import open_history
 from pdwatch.store.schema import DAY_S
 from pdwatch.store.surveys import latest_survey
-from pdwatch.store.teaching import MissingEvidenceError, find_piece, find_record, teach
+from pdwatch.store.teaching import MissingEvidenceError, find_piece, teach
 from pdwatch.web.guard import STATIC, Guard, refusal, viewing_cookie
-from pdwatch.web.lessons import teaching_page
+from pdwatch.web.lessons import evidence_page, teaching_page
 from pdwatch.web.plant import Plant
-from pdwatch.web.signals import audible, describe_piece, suspect_label
-from pdwatch.web.trends import read_charts
-from pdwatch.web.words import by_gravity, vocabulary
+from pdwatch.web.signals import audible
+from pdwatch.web.trends import describe_past
+from pdwatch.web.words import vocabulary
 
 ALARMS_PER_PAGE = 50
 _COOKIE_AGE_S = 400 * DAY_S
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
-Number = Annotated[int, Field(ge=0, lt=2**63)]
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
@@ -150,27 +147,10 @@ class _Routes:
 
     def trends(self, request: Request) -> Response:
         asked, now_s = _asked(_Trends, request), time.time()
-        span_s = now_s - asked.span_s, now_s
-        answer: Message = {
-            "span_s": span_s,
-            "survey": latest_survey(self._state_dir, asked.source, asked.simulated),
-            "chart": None,
-            "patterns": {},
-        }
+        span_s, whose = (now_s - asked.span_s, now_s), (asked.source, asked.simulated)
         with open_history(self._state_dir) as history:
-            series = [
-                each
-                for each in history.series()
-                if (each.source, each.simulated) == (asked.source, asked.simulated)
-            ]
-            charts = zip(series, read_charts(history, series, *span_s), strict=True)
-            heard = [(each, chart) for each, chart in charts if chart["starts_s"]]
-            if heard:
-                chosen = [pair for pair in heard if pair[0].frequency_hz == asked.frequency_hz]
-                each, answer["chart"] = (chosen or heard)[0]
-                patterns = history.patterns(each.id, *span_s)
-                answer["patterns"] = {name: pattern_cells(counts) for name, counts in patterns.items()}
-        return _json({**answer, "frequencies_hz": [each.frequency_hz for each, _ in heard]})
+            past = describe_past(history, *whose, asked.frequency_hz, span_s)
+        return _json({**past, "span_s": span_s, "survey": latest_survey(self._state_dir, *whose)})
 
     def alarms(self, request: Request) -> Response:
         asked = _asked(_Alarms, request)
@@ -198,25 +178,7 @@ class _Routes:
 
     def evidence(self, request: Request) -> Response:
         asked = _asked(_Evidence, request)
-        piece = find_piece(self._state_dir, asked.name)
-        facts = piece.facts
-        heard = Counter(each["label"] for each in facts["results"] if each["label"])
-        shown = "time", "source", "simulated", "model", "model_origin", "pattern", "phase_reference"
-        return _json(
-            {
-                **{name: facts[name] for name in shown},
-                **describe_piece(piece, asked.pulse),
-                "name": piece.name,
-                "signal": piece.signal,
-                "original": piece.original,
-                "alarm": facts["alarm"] and facts["alarm"]["id"],
-                "results_before_alarm": facts.get("results_before_alarm"),
-                "heard": heard.most_common(),
-                "suspect": suspect_label(piece),
-                "classes": sorted({*RULES[piece.signal], *facts["classes"]}, key=by_gravity),
-                "lessons": (find_record(self._state_dir, piece.name) or {}).get("lessons", []),
-            }
-        )
+        return _json(evidence_page(self._state_dir, asked.name, asked.pulse))
 
     def evidence_file(self, request: Request) -> Response:
         piece = find_piece(self._state_dir, request.path_params["name"])

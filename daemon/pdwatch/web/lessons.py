@@ -1,4 +1,4 @@
-"""The teaching page: what waits for a name, what has one, and the commands that make a model of it."""
+"""The pages for teaching: a piece of evidence, what waits for a name, and the commands that make a model."""
 
 import shlex
 from collections import Counter
@@ -9,8 +9,8 @@ from pdwatch.config import Config
 from pdwatch.errors import PdwatchError
 from pdwatch.labels import RULES, Signal
 from pdwatch.messages import Message
-from pdwatch.store.evidence import CLIP_PREFIX
 from pdwatch.store.teaching import (
+    Piece,
     class_counts,
     evidence_names,
     find_piece,
@@ -19,9 +19,29 @@ from pdwatch.store.teaching import (
     teaching_folder,
 )
 from pdwatch.training.labelled.naming import plain_rule
-from pdwatch.web.signals import suspect_label
+from pdwatch.web.signals import describe_piece
+from pdwatch.web.words import by_gravity
 
 PER_PAGE = 25
+
+
+def evidence_page(state_dir: Path, name: str, pulse: int | None) -> Message:
+    piece = find_piece(state_dir, name)
+    facts = piece.facts
+    shown = "time", "source", "simulated", "model", "model_origin", "pattern", "phase_reference"
+    return {
+        **{field: facts[field] for field in shown},
+        **describe_piece(piece, pulse),
+        "name": name,
+        "signal": piece.signal,
+        "original": piece.original,
+        "alarm": facts["alarm"] and facts["alarm"]["id"],
+        "results_before_alarm": facts.get("results_before_alarm"),
+        "heard": Counter(each["label"] for each in facts["results"] if each["label"]).most_common(),
+        "suspect": _suspect_label(piece),
+        "classes": sorted({*RULES[piece.signal], *facts["classes"]}, key=by_gravity),
+        "lessons": (find_record(state_dir, name) or {}).get("lessons", []),
+    }
 
 
 def teaching_page(config: Config, page: int) -> Message:
@@ -40,6 +60,17 @@ def teaching_page(config: Config, page: int) -> Message:
     }
 
 
+def _suspect_label(piece: Piece) -> str | None:
+    """What the model called the part of a piece that its alarm is about."""
+    results, alarm = piece.facts["results"], piece.facts["alarm"]
+    labels = [each["label"] for each in results if each["label"]]
+    if alarm and alarm["label"] in labels:
+        return str(alarm["label"])
+    # Pulses that keep to the mains raise an alarm under the name `pd`, whatever the model calls them.
+    locked = [each["label"] for each in results if each["label"] and each.get("mains_locked")]
+    return Counter(locked or labels).most_common(1)[0][0] if labels else None
+
+
 def _entry(state_dir: Path, name: str) -> Message:
     try:
         piece, record = find_piece(state_dir, name), find_record(state_dir, name)
@@ -49,8 +80,8 @@ def _entry(state_dir: Path, name: str) -> Message:
     return {
         **{field: piece.facts[field] for field in ("time", "source", "simulated")},
         "name": name,
-        "alarm": None if name.startswith(CLIP_PREFIX) else piece.facts["alarm"]["id"],
-        "suspect": (suspect := suspect_label(piece)),
+        "alarm": piece.facts["alarm"] and piece.facts["alarm"]["id"],
+        "suspect": (suspect := _suspect_label(piece)),
         "share": heard[suspect] / heard.total(),
         "lesson": record and record["lessons"][-1],
     }

@@ -2,7 +2,6 @@
 
 import io
 import time
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -57,17 +56,6 @@ def describe_piece(piece: Piece, pulse: int | None) -> Message:
         return {**_pictures(rows.ravel(), rate_hz, results, False), "gain_db": 20 * np.log10(_gain(rows))}
     pulse = int(np.abs(rows).max(axis=1).argmax()) if pulse is None else pulse % len(rows)
     return {**_pictures(around_peak(rows[pulse]), rate_hz, results, True), "pulse": pulse}
-
-
-def suspect_label(piece: Piece) -> str | None:
-    """What the model called the part of a piece that its alarm is about."""
-    results, alarm = piece.facts["results"], piece.facts["alarm"]
-    labels = [each["label"] for each in results if each["label"]]
-    if alarm and alarm["label"] in labels:
-        return str(alarm["label"])
-    # Pulses that keep to the mains raise an alarm under the name `pd`, whatever the model calls them.
-    locked = [each["label"] for each in results if each["label"] and each.get("mains_locked")]
-    return Counter(locked or labels).most_common(1)[0][0] if labels else None
 
 
 def audible(piece: Piece) -> bytes:

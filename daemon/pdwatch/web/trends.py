@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from pdwatch.messages import Message
+from pdwatch.pipeline.pattern import pattern_cells
 from pdwatch.store.history import History, Recorded, Row
 from pdwatch.store.schema import DAY_S, TREND_STEPS_S
 from pdwatch.web.words import by_gravity
@@ -14,13 +16,23 @@ MAX_ROWS = 1500
 Chart = dict[str, Any]
 
 
-def step_for(length_s: float) -> int:
-    return next((step_s for step_s in TREND_STEPS_S if length_s <= MAX_ROWS * step_s), DAY_S)
+def describe_past(
+    history: History, source: str, simulated: bool, frequency_hz: float | None, span_s: tuple[float, float]
+) -> Message:
+    """A source's chart and patterns at this frequency or, if it heard nothing there, at its lowest."""
+    series = [each for each in history.series() if (each.source, each.simulated) == (source, simulated)]
+    charts = zip(series, read_charts(history, series, *span_s), strict=True)
+    heard = {each.frequency_hz: (each.id, chart) for each, chart in charts if chart["starts_s"]}
+    if not heard:
+        return {"chart": None, "patterns": {}, "frequencies_hz": []}
+    number, chosen = heard.get(frequency_hz) or next(iter(heard.values()))
+    patterns = {name: pattern_cells(counts) for name, counts in history.patterns(number, *span_s).items()}
+    return {"chart": chosen, "patterns": patterns, "frequencies_hz": list(heard)}
 
 
 def read_charts(history: History, series: Sequence[Recorded], start_s: float, end_s: float) -> list[Chart]:
     """One for each of a source's frequencies, over whole steps."""
-    step_s = step_for(end_s - start_s)
+    step_s = next((each for each in TREND_STEPS_S if end_s - start_s <= MAX_ROWS * each), DAY_S)
     span_s = start_s // step_s * step_s, math.ceil(end_s / step_s) * step_s
     rows = [list(history.rows(each.id, *span_s, step_s)) for each in series]
     # A receiver shares its time among its frequencies, and is monitoring while it is at any of them.

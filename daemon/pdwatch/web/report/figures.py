@@ -59,101 +59,97 @@ class Figures:
         """Without a zone, a trend's times are seconds into a recording."""
         self._zone = zone
 
+    @matplotlib.rc_context(_STYLE)
     def trend(self, chart: Chart, start_s: float, end_s: float, unit: str) -> str:
         """One set of axes, divided into bands: each more would double a long report's time."""
-        with matplotlib.rc_context(_STYLE):
-            figure = Figure((4.9, 2.9))
-            axes = figure.add_axes((0.085, 0.12, 0.895, 0.87))
-            scale_s = DAY_S if self._zone else 1
-            bands = _Bands(axes, chart, scale_s)
-            bands.levels(0.60, 0.93, unit)
-            bands.rate(0.40, 0.51)
-            # The labels come gravest first, and a stray window earns no lane.
-            labels = [label for label, shares in chart["labels"].items() if max(shares) >= 0.05][:MAX_LANES]
-            bands.lanes(0.01, 0.36, labels)
-            axes.set(xlim=(start_s / scale_s, end_s / scale_s), ylim=(0, 1), yticks=[])
-            axes.spines["left"].set_visible(False)
-            if self._zone:
-                locator = AutoDateLocator(self._zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-                axes.xaxis.set_major_locator(locator)
-                axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, self._zone))  # type: ignore[no-untyped-call]
-            else:
-                axes.xaxis.set_major_formatter("{x:g} s")
-            return _address(figure)
+        figure = Figure((4.9, 2.9))
+        axes = figure.add_axes((0.085, 0.12, 0.895, 0.87))
+        scale_s = DAY_S if self._zone else 1
+        bands = _Bands(axes, chart, scale_s)
+        bands.levels(0.60, 0.93, unit)
+        bands.rate(0.40, 0.51)
+        # The labels come gravest first, and a stray window earns no lane.
+        labels = [label for label, shares in chart["labels"].items() if max(shares) >= 0.05][:MAX_LANES]
+        bands.lanes(0.01, 0.36, labels)
+        axes.set(xlim=(start_s / scale_s, end_s / scale_s), ylim=(0, 1), yticks=[])
+        axes.spines["left"].set_visible(False)
+        if self._zone:
+            locator = AutoDateLocator(self._zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_locator(locator)
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, self._zone))  # type: ignore[no-untyped-call]
+        else:
+            axes.xaxis.set_major_formatter("{x:g} s")
+        return _address(figure)
 
+    @matplotlib.rc_context(_STYLE)
     def pattern(self, counts: NDArray[np.int64], unit: str, reference: str) -> str:
-        with matplotlib.rc_context(_STYLE):
-            figure = Figure((2.4, 2.9))
-            axes = figure.add_axes((0.17, 0.12, 0.76, 0.76))
-            heights = np.flatnonzero(counts.any(axis=1))
-            margin = max(1, (16 - np.ptp(heights)) // 2)
-            axes.imshow(
-                np.ma.masked_equal(counts, 0),
-                _DENSITY,
-                LogNorm(1, max(2, counts.max())),
-                aspect="auto",
-                interpolation="none",
-                origin="lower",
-                extent=(0, 360, LOWEST_DB, LOWEST_DB + len(counts) * HEIGHT_STEP_DB),
-            )
-            axes.set_ylim(
-                *(LOWEST_DB + HEIGHT_STEP_DB * np.array([heights[0] - margin, heights[-1] + 1 + margin]))
-            )
-            axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-            _phase_axis(
-                axes, f"Height, {unit}, by {reference} phase\n{counts.sum():,} pulses; darker is more"
-            )
-            return _address(figure)
+        figure = Figure((2.4, 2.9))
+        axes = figure.add_axes((0.17, 0.12, 0.76, 0.76))
+        heights = np.flatnonzero(counts.any(axis=1))
+        margin = max(1, (16 - np.ptp(heights)) // 2)
+        axes.imshow(
+            np.ma.masked_equal(counts, 0),
+            _DENSITY,
+            LogNorm(1, max(2, counts.max())),
+            aspect="auto",
+            interpolation="none",
+            origin="lower",
+            extent=(0, 360, LOWEST_DB, LOWEST_DB + len(counts) * HEIGHT_STEP_DB),
+        )
+        axes.set_ylim(
+            *(LOWEST_DB + HEIGHT_STEP_DB * np.array([heights[0] - margin, heights[-1] + 1 + margin]))
+        )
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        _phase_axis(axes, f"Height, {unit}, by {reference} phase\n{counts.sum():,} pulses; darker is more")
+        return _address(figure)
 
+    @matplotlib.rc_context(_STYLE)
     def survey(self, survey: Message) -> str:
-        with matplotlib.rc_context(_STYLE):
-            figure = Figure((7.3, 1.7))
-            axes = figure.add_axes((0.057, 0.16, 0.9, 0.73), title=f"Level, {survey['unit']}")
-            axes.plot(survey["frequencies_hz"], np.array(survey["levels"], float), color=INK)
-            for number, peak in enumerate(survey["peaks"], 1):
-                axes.text(peak["frequency_hz"], peak["level"] + 1, str(number), ha="center", va="bottom")
-            axes.margins(0, 0.15)
-            axes.set_xscale("log")
-            _log_ticks(axes.xaxis, "Hz")
-            return _address(figure)
+        figure = Figure((7.3, 1.7))
+        axes = figure.add_axes((0.057, 0.16, 0.9, 0.73), title=f"Level, {survey['unit']}")
+        axes.plot(survey["frequencies_hz"], np.array(survey["levels"], float), color=INK)
+        for number, peak in enumerate(survey["peaks"], 1):
+            axes.text(peak["frequency_hz"], peak["level"] + 1, str(number), ha="center", va="bottom")
+        axes.margins(0, 0.15)
+        axes.set_xscale("log")
+        _log_ticks(axes.xaxis, "Hz")
+        return _address(figure)
 
+    @matplotlib.rc_context(_STYLE)
     def pulse(self, volts: NDArray[np.float32], rate_hz: float) -> str:
-        with matplotlib.rc_context(_STYLE):
-            figure = Figure((7.3, 1.7))
-            left = figure.add_axes((0.08, 0.16, 0.39, 0.73), title="The tallest pulse, V", xmargin=0)
-            right = figure.add_axes(
-                (0.57, 0.16, 0.39, 0.73), title="Its spectrum, dB below the peak", xmargin=0
-            )
-            left.plot(np.arange(len(volts)) / rate_hz, volts, color=INK, linewidth=0.6)
-            right.plot(np.fft.rfftfreq(len(volts), 1 / rate_hz), spectrum_db(volts), color=INK, linewidth=0.6)
-            for axes, unit in (left, "s"), (right, "Hz"):
-                axes.xaxis.set_major_locator(MaxNLocator(4))
-                axes.xaxis.set_major_formatter(EngFormatter(unit))
-            return _address(figure)
+        figure = Figure((7.3, 1.7))
+        left = figure.add_axes((0.08, 0.16, 0.39, 0.73), title="The tallest pulse, V", xmargin=0)
+        right = figure.add_axes((0.57, 0.16, 0.39, 0.73), title="Its spectrum, dB below the peak", xmargin=0)
+        left.plot(np.arange(len(volts)) / rate_hz, volts, color=INK, linewidth=0.6)
+        right.plot(np.fft.rfftfreq(len(volts), 1 / rate_hz), spectrum_db(volts), color=INK, linewidth=0.6)
+        for axes, unit in (left, "s"), (right, "Hz"):
+            axes.xaxis.set_major_locator(MaxNLocator(4))
+            axes.xaxis.set_major_formatter(EngFormatter(unit))
+        return _address(figure)
 
+    @matplotlib.rc_context(_STYLE)
     def separation(self, pulses: NDArray[np.float64], groups: NDArray[np.intp]) -> str:
         """`pulses` has the columns duration, bandwidth, phase and height in dB."""
-        with matplotlib.rc_context(_STYLE):
-            figure = Figure((7.3, 2.5))
-            left = figure.add_axes((0.08, 0.11, 0.39, 0.81), title="Bandwidth against duration")
-            right = figure.add_axes((0.57, 0.11, 0.39, 0.81))
-            for group in np.unique(groups):
-                own, (marker, colour) = pulses[groups == group], _GROUPS[group]
-                style = {"color": colour, "markersize": 2, "alpha": 0.6, "rasterized": True}
-                left.loglog(*own[:, :2].T, marker, label=f"Group {group}" if group else "Strays", **style)
-                right.plot(*own[:, 2:].T, marker, **style)
-            for axis, values, unit in (left.xaxis, pulses[:, 0], "s"), (left.yaxis, pulses[:, 1], "Hz"):
-                axis.set_view_interval(np.nanmin(values) / 2, np.nanmax(values) * 2, ignore=True)
-                _log_ticks(axis, unit)
-            left.autoscale(False)
-            left.legend(frameon=False, markerscale=2.5, handletextpad=0)
-            _phase_axis(right, "Height, dBV, by phase")
-            if np.isnan(pulses[:, 2]).all():
-                right.set_axis_off()
-                right.set_title(
-                    "No phase pattern: the files hold no trigger times\nthat keep to the mains", y=0.5
-                )
-            return _address(figure)
+        figure = Figure((7.3, 2.5))
+        left = figure.add_axes((0.08, 0.11, 0.39, 0.81), title="Bandwidth against duration")
+        right = figure.add_axes((0.57, 0.11, 0.39, 0.81))
+        for group in np.unique(groups):
+            own, (marker, colour) = pulses[groups == group], _GROUPS[group]
+            style = {"color": colour, "markersize": 2, "alpha": 0.6, "rasterized": True}
+            left.loglog(*own[:, :2].T, marker, label=f"Group {group}" if group else "Strays", **style)
+            right.plot(*own[:, 2:].T, marker, **style)
+        for axis, values, unit in (left.xaxis, pulses[:, 0], "s"), (left.yaxis, pulses[:, 1], "Hz"):
+            axis.set_view_interval(np.nanmin(values) / 2, np.nanmax(values) * 2, ignore=True)
+            _log_ticks(axis, unit)
+        left.autoscale(False)
+        left.legend(frameon=False, markerscale=2.5, handletextpad=0)
+        _phase_axis(right, "Height, dBV, by phase")
+        if np.isnan(pulses[:, 2]).all():
+            right.set_axis_off()
+            right.set_title(
+                "No phase pattern: the files hold no trigger times\nthat keep to the mains", y=0.5
+            )
+        return _address(figure)
 
 
 class _Bands:

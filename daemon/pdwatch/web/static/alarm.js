@@ -19,6 +19,9 @@ import {
   table,
 } from "./parts.js";
 
+// Later events repeat the name of the last evidence.
+const tookEvidence = (event) => event.evidence === `${event.epoch}-${event.seq}`;
+
 export function alarm(query) {
   const id = query.get("id");
   const history = new Resource();
@@ -46,7 +49,7 @@ export function alarm(query) {
       if (!history.value) return [h("div.title", null, h("h1", null, `Alarm ${id}`)), loading(history)];
       const { events } = history.value;
       const last = events.at(-1);
-      const pieces = events.filter((event) => event.evidence === `${event.epoch}-${event.seq}`);
+      const pieces = events.filter(tookEvidence);
       const options = pieces
         .slice(-6)
         .map((event) => [event.evidence, `${sentence(event.event)} ${stamp(event.time)}`]);
@@ -118,7 +121,7 @@ function eventRow(event) {
     cell(
       "wide",
       remarks.filter(Boolean).join("; "),
-      event.evidence === `${event.epoch}-${event.seq}` && [
+      tookEvidence(event) && [
         " ",
         h("a", { href: `#/evidence?name=${event.evidence}` }, "Evidence"),
       ],

@@ -29,7 +29,12 @@ function row(alarm, ...last) {
   );
 }
 
-export function standingAlarms(alarms) {
+/** Nothing, where no alarm stands. */
+export const standingPanel = (alarms) =>
+  alarms.length > 0 &&
+  h("section.panel", { "data-key": "alarms", "aria-label": "Standing alarms" }, standingAlarms(alarms));
+
+function standingAlarms(alarms) {
   const action = (alarm) =>
     alarm.rule === "maintenance"
       ? orderButton("resume", alarm)

@@ -68,8 +68,10 @@ async function follow() {
   redraw();
 }
 
+const unanswered = () => state.plant?.alarms.filter(needsAnswer) ?? [];
+
 function redraw() {
-  const calling = state.plant?.alarms.filter(needsAnswer) ?? [];
+  const calling = unanswered();
   document.title = `${state.stale ? "STALE · " : calling.length ? `(${calling.length}) ` : ""}${view.title} · pdwatch`;
   // A hidden tab gets no frames, and so neither draws nor asks for more than the plant.
   frame ||= requestAnimationFrame(() => {
@@ -85,7 +87,7 @@ function redraw() {
 }
 
 function header() {
-  const calling = state.plant?.alarms.filter(needsAnswer) ?? [];
+  const calling = unanswered();
   const badge =
     calling.length > 0 &&
     h(

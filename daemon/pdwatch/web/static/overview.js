@@ -1,6 +1,6 @@
 // Every source at a glance, below any alarm that stands.
 
-import { standingAlarms } from "./alarms.js";
+import { standingPanel } from "./alarms.js";
 import { state } from "./api.js";
 import { h } from "./dom.js";
 import {
@@ -33,12 +33,7 @@ export function overview() {
           h("h1", null, "Overview"),
           h("p.muted", { id: "summary" }, summary(sources, alarms)),
         ),
-        alarms.length > 0 &&
-          h(
-            "section.panel",
-            { "data-key": "alarms", "aria-label": "Standing alarms" },
-            standingAlarms(alarms),
-          ),
+        standingPanel(alarms),
         h("div.tiles", { "data-key": "tiles" }, sources.map(tile)),
       ];
     },

@@ -1,7 +1,7 @@
 // One source: what it hears now, and how that has changed.
 
 import { orderButton } from "./actions.js";
-import { standingAlarms } from "./alarms.js";
+import { standingPanel } from "./alarms.js";
 import { Resource, state } from "./api.js";
 import { h } from "./dom.js";
 import { duration, frequency, levelUnit, signed, stamp } from "./format.js";
@@ -169,12 +169,7 @@ export function source(query) {
           remarks(health),
           h("p.caption", null, `${kindOf(health)} · ${modelNote(health)}`),
         ),
-        alarms.length > 0 &&
-          h(
-            "section.panel",
-            { "data-key": "alarms", "aria-label": "Standing alarms" },
-            standingAlarms(alarms),
-          ),
+        standingPanel(alarms),
         now(health),
         past(health),
       ];
