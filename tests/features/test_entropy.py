@@ -70,8 +70,8 @@ def test_dispersion_entropy_follows_the_equations(x, m, delay, c):
     assert dispersion_entropy(x, m, delay, c) == exactly(equations.dispersion(x, m, delay, c))
 
 
-@pytest.mark.parametrize("n", [509, 510, 511, 512, 513, 1022, 1023, 4081, 4082, 4083, 4600])
-def test_templates_at_the_edges_of_blocks_count_once(n):
+@pytest.mark.parametrize("n", [127, 128, 129, 504, 505, 506, 507, 1010, 1011, 4033, 4034, 4035, 4600])
+def test_templates_at_the_edges_of_strips_and_blocks_count_once(n):
     x = np.round(2 * noise(n, n))
     assert sample_entropy(x, r=0.6) == exactly(equations.sample(x, r=0.6))
 
@@ -244,11 +244,13 @@ def test_older_processors_give_the_same_results(processor, tmp_path):
     x = np.array([noise(4200), np.round(3 * noise(4200)), noise(4200) ** 5])
     np.save(tmp_path / "x.npy", x)
     script = (
-        "import numpy; from pdwatch.features import alif_tv, entropies; x = numpy.load('x.npy');"
-        "print([entropies(x).tolist(), alif_tv(x[0]).tolist()])"
+        "import numpy; from pdwatch.features import alif_tv, entropies, sample_entropy;"
+        "x = numpy.load('x.npy');"
+        "print([entropies(x).tolist(), sample_entropy(x[1], delay=5), alif_tv(x[0]).tolist()])"
     )
     environment = processors.environment(processor, tmp_path)
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
-    features, denoised = json.loads(printed)
+    features, delayed, denoised = json.loads(printed)
     assert np.array(features) == exactly(entropies(x))
+    assert delayed == exactly(sample_entropy(x[1], delay=5))
     assert denoised == pytest.approx(alif_tv(x[0]), abs=1e-7)

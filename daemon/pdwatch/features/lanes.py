@@ -86,6 +86,14 @@ def fill(_: Any, value: Any, count: Any) -> Any:
     )
 
 
+@lane_function
+def join(_: Any, first: Any, second: Any) -> Any:
+    """Two vectors of one type, end to end."""
+    lanes = Lanes(first.dtype, 2 * first.count)
+    order = ir.VectorType(ir.IntType(32), lanes.count)(list(range(lanes.count)))
+    return lanes(first, second), lambda _, builder, __, values: builder.shuffle_vector(*values, order)
+
+
 def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
     while (count := vector.type.count) > 1:
         vector = combine(*(shuffle(builder, vector, list(range(first, count, 2))) for first in (0, 1)))
@@ -123,6 +131,17 @@ def popcount(_: Any, lanes: Any) -> Any:
 
 
 @lane_function
+def popcount_is_fast(_: Any) -> Any:
+    """Whether `popcount` is one instruction. A constant, so the branch not taken is dropped."""
+
+    def emit(context: Any, *_: Any) -> Any:
+        _, _, features = context.codegen().magic_tuple()
+        return context.get_constant(types.boolean, "+avx512vpopcntdq" in features)
+
+    return types.boolean(), emit
+
+
+@lane_function
 def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(
@@ -152,5 +171,6 @@ _define(operator.add, "add", "fadd")
 _define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
 _define(operator.and_, "and_")
+_define(operator.or_, "or_")
 _define(operator.xor, "xor")
 _define(operator.le, "icmp_unsigned", "fcmp_ordered", "<=")
