@@ -2,6 +2,7 @@
 
 import os
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pdwatch_drivers.errors import SourceError
+from pdwatch_drivers.waveforms import lines as line_reader
 from pdwatch_drivers.waveforms import text as text_format
 from pdwatch_drivers.waveforms.files import NotAWaveform, parse_waveform, read_waveform
 from pdwatch_drivers.waveforms.waveform import MAX_BYTES
@@ -158,6 +160,26 @@ def test_damage_is_named_and_never_passed_over(text, cause):
     with pytest.raises(SourceError, match=re.escape(cause)) as caught:
         parse(text, 1e9)
     assert not isinstance(caught.value, NotAWaveform)
+
+
+@pytest.mark.parametrize("block_bytes", [1, 50])
+def test_the_edges_of_blocks_change_neither_samples_nor_line_numbers(monkeypatch, block_bytes):
+    monkeypatch.setattr(line_reader, "_BLOCK_BYTES", block_bytes)
+    for way, save in SAVED_AGAIN.items():
+        assert same(parse(save(lecroy())).volts, VOLTS), way
+    with pytest.raises(SourceError, match="line 81: 'nan'"):
+        parse(COLUMN.replace("\n", "\r\n\r\n") + "nan", 1e9)
+
+
+def test_a_long_export_takes_little_more_memory_than_its_samples(monkeypatch):
+    monkeypatch.setattr(line_reader, "_BLOCK_BYTES", 4096)
+    data = COLUMN.encode() * 1000
+    tracemalloc.start()
+    try:
+        volts = parse_waveform(data, rate_hz=1e9).volts
+        assert volts.size == 40_000 and tracemalloc.get_traced_memory()[1] < 6 * volts.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def test_utf_16_is_named():

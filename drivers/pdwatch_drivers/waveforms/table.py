@@ -114,14 +114,14 @@ def _sort_columns(table: Numbers, names: list[str], *, indexed: bool) -> tuple[i
 
 
 def _counts(values: Numbers) -> bool:
-    return len(values) > 1 and bool(values[0] % 1 == 0 and (np.diff(values) == 1).all())
+    ends_fit = values[0] % 1 == 0 and float(values[-1]) - float(values[0]) == len(values) - 1
+    return len(values) > 1 and bool(ends_fit and (np.diff(values) == 1).all())
 
 
 def _rises(values: Numbers) -> bool:
     """As a time axis does, be it rounded, restarted for each segment, or short of some rows."""
-    steps = np.diff(values.astype(np.float64))
-    falls, rises = np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)
-    return bool(rises >= 7 and falls <= rises // 20 and rises >= len(steps) // 20)
+    falls, rises = np.count_nonzero(values[1:] < values[:-1]), np.count_nonzero(values[1:] > values[:-1])
+    return bool(rises >= 7 and falls <= rises // 20 and rises >= (len(values) - 1) // 20)
 
 
 def _restarts(times: Numbers) -> int:
@@ -134,9 +134,9 @@ def _restarts(times: Numbers) -> int:
 
 def _interval_s(times: Numbers) -> float:
     """From a segment's ends, as single steps are rounded. `times` has a row a segment."""
-    times = times.astype(np.float64)
+    times = times.astype(np.float64, copy=False)
     steps = np.diff(times)
-    largest = float(np.abs(times).max())
+    largest = float(max(times.max(), -times.min()))
     if not (steps.size and largest < MAX_VOLTS and times[0, -1] > times[0, 0]):
         raise SourceError("its time column does not rise: sort the rows by time, and keep every digit")
     step = float((times[0, -1] - times[0, 0]) / steps.shape[1])
@@ -146,7 +146,7 @@ def _interval_s(times: Numbers) -> float:
     else:
         # Scopes print six digits.
         slack = max(step / 2, min(1.01 * 10.0 ** (np.floor(np.log10(largest)) - 5), 2 * step))
-    uneven = np.flatnonzero((np.abs(steps - step) > slack) | (steps < 0))
+    uneven = np.flatnonzero((steps > step + slack) | (steps < max(step - slack, 0)))
     if len(uneven):
         row, column = divmod(int(uneven[0]), steps.shape[1])
         raise SourceError(

@@ -2,17 +2,17 @@
 
 import csv
 import re
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pdwatch_drivers.errors import SourceError
+from pdwatch_drivers.waveforms.lines import Lines
 from pdwatch_drivers.waveforms.table import Heading, interpret, names_time
 from pdwatch_drivers.waveforms.waveform import MAX_SEGMENTS, NotAWaveform, Waveform
 
-MAX_LINES = 10_000_000
 MAX_CELLS = 32_000_000
-MAX_LINE_CHARACTERS = 16_000_000
 MAX_HEADING_LINES = MAX_SEGMENTS + 1000
 """LeCroy's heading has a line for each segment."""
 
@@ -21,24 +21,16 @@ _COUNT = r"\W{1,9}(\d{1,12}(?:[.,]\d{1,12}e\+?\d\d?)?)"
 _SEGMENTS = re.compile(rf"\bsegments{_COUNT}(?:\.0*)?\W{{1,9}}segment.?size{_COUNT}")
 _RECORD_LENGTH = re.compile(rf"\W{{0,9}}record.?length{_COUNT}", re.I)
 _SPOILED_CELL = re.compile(r"#(n/a|[a-z/0]{3,6}[!?])|n/?a|null", re.I)
-_FILLER = " \t,;|\"'\xa0\x1a"
 
 
 def parse_text(data: bytes, rate_hz: float | None, channel: int | None) -> Waveform:
-    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
-        raise SourceError(f"it has more than {MAX_LINES:,} lines: save it as .trc or .npy")
-    text = data.decode("utf-8-sig", "replace").replace("\N{MINUS SIGN}", "-")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = [line for line in text.split("\n") if line.strip(_FILLER)]
+    lines = Lines(data)
     if not lines:
         raise SourceError("it is empty")
-    if max(map(len, lines)) > MAX_LINE_CHARACTERS:
-        raise SourceError(f"it has a line of more than {MAX_LINE_CHARACTERS:,} characters")
-
-    lines = _without_remarks(lines)
+    _drop_remarks(lines)
     separator, start = _find_numbers(lines)
-    above = [line.lower() for line in lines[:start]]
-    rows = _Rows(text, lines[start:], separator, above)
+    above = [line.lower() for line in lines.between(0, start)]
+    rows = _Rows(lines, separator, above)
     table = rows.table()
     heading = _read_heading(above, separator, table.shape[1], rows.margin)
     _check_declared_rows(above, lines, heading, len(table))
@@ -75,25 +67,28 @@ def _numeric(line: str, separator: str) -> bool:
     return bool(cells) and all(map(_NUMBER.fullmatch, cells))
 
 
-def _without_remarks(lines: list[str]) -> list[str]:
+def _drop_remarks(lines: Lines) -> None:
     """Columns of words that were added to the right of times and volts."""
     model = lines[len(lines) // 2][:2000]
     separator = _separator(model)
     cells = _cells(model, separator)
     width = next((column for column, cell in enumerate(cells) if cell and not _NUMBER.fullmatch(cell)), 0)
     if separator == " " or sum(map(bool, cells[:width])) < 2:
-        return lines
-    if not any(names_time(line.lower()) or line.lower().startswith("sequence") for line in lines[:20]):
-        return lines
-    cut = (separator.join(line.split(separator, width)[:width]) for line in lines)
-    return [short if _numeric(short, separator) else line for short, line in zip(cut, lines, strict=True)]
+        return
+
+    def cut(line: str) -> str:
+        short = separator.join(line.split(separator, width)[:width])
+        return short if _numeric(short, separator) else line
+
+    if any(names_time(line) or line.startswith("sequence") for line in map(str.lower, lines.between(0, 20))):
+        lines.edit(cut)
 
 
-def _find_numbers(lines: list[str]) -> tuple[str, int]:
+def _find_numbers(lines: Lines) -> tuple[str, int]:
     """The separator, and the first line of samples."""
-    probes = lines[len(lines) // 2 :: max(1, len(lines) // 64)]
+    probes = [lines[index] for index in range(len(lines) // 2, len(lines), max(1, len(lines) // 64))]
     marks = [mark for line in probes if _numeric(line, mark := _separator(line[:2000]))]
-    top = "\n".join(line[:200] for line in lines[:20]).lower()
+    top = "\n".join(line[:200] for line in lines.between(0, 20)).lower()
     if len(marks) * 2 <= len(probes):
         if "\0" in top:
             raise SourceError("it is not UTF-8 or ASCII text: if it is UTF-16, save it again as CSV")
@@ -102,10 +97,10 @@ def _find_numbers(lines: list[str]) -> tuple[str, int]:
         raise NotAWaveform("no waveform: it holds no table of numbers")
     # A column of decimal commas may have whole numbers in it.
     separator = max(sorted(set(marks)), key=lambda mark: (mark != " ", marks.count(mark)))
-    for start, line in enumerate(lines[:MAX_HEADING_LINES]):
+    for start, line in enumerate(lines.between(0, MAX_HEADING_LINES)):
         beside_settings = _RECORD_LENGTH.match(line) and any(_cells(line, separator)[4:5])
         if beside_settings or (_numeric(line, separator) and not _numbers_columns(line, separator)):
-            return separator, start - _spoiled_row(lines[max(start - 2, 0) : start], separator)
+            return separator, start - _spoiled_row(list(lines.between(max(start - 2, 0), start)), separator)
     raise SourceError(f"it has more than {MAX_HEADING_LINES:,} lines above its samples")
 
 
@@ -133,71 +128,78 @@ def _numbers_columns(line: str, separator: str) -> bool:
 class _Rows:
     """The lines of samples, brought to one form for NumPy's reader."""
 
-    def __init__(self, text: str, lines: list[str], separator: str, above: list[str]) -> None:
-        self._text, self._lines, self._separator, self._above = text, lines, separator, above
-        model = _cells(lines[len(lines) // 2], separator)
-        if len(lines) * len(model) > MAX_CELLS:
+    def __init__(self, lines: Lines, separator: str, above: list[str]) -> None:
+        self._lines, self._separator, self._above = lines, separator, above
+        self._start, self._stop = len(above), len(lines)
+        model = _cells(lines[(self._start + self._stop) // 2], separator)
+        if (self._stop - self._start) * len(model) > MAX_CELLS:
             raise SourceError(f"it has more than {MAX_CELLS:,} cells: save it as .trc or .npy")
         self.margin = next((column for column, cell in enumerate(model) if cell), 0)
         """Columns to the left of the numbers. Tektronix keeps its settings there."""
+        self._rejoined = bool(self.margin) or lines.quoted
+        self._delimiter = ";" if self._rejoined else separator
+        self._decimal_commas = False
 
     def table(self) -> NDArray[np.float64]:
-        rows, separator = self._lines, self._separator
-        if self.margin or '"' in self._text:
-            rows = [";".join(_cells(row, separator)[self.margin :]) for row in rows]
-            separator = ";"
-        rows = [row.rstrip(separator + " \t\xa0\x1a") for row in rows]
-        if separator == "," and self._one_column_of_decimal_commas(rows):
-            separator = ";"
-        if separator != "," and not any("." in row for row in rows):
-            rows = [row.replace(",", ".") for row in rows]
-        first, end = 0, len(rows)
+        if self._delimiter == "," and self._one_column_of_decimal_commas():
+            self._delimiter = ";"
+        self._decimal_commas = self._delimiter != "," and not any("." in row for row in self._rows())
         if any("x-axis" in line for line in self._above):
-            # Keysight lists times before and after the record, with no sample beside them.
-            filled = [index for index, row in enumerate(rows) if separator in row] or [0, end - 1]
-            first, end = filled[0], filled[-1] + 1
-        rows = rows[first:end]
-        delimiter = None if separator == " " else separator
+            self._drop_times_without_samples()
+        delimiter = None if self._delimiter == " " else self._delimiter
         try:
-            if all(rows):
-                table = np.loadtxt(rows, delimiter=delimiter, comments=None, ndmin=2)
-                if np.isfinite(table).all():
-                    return table
+            # NumPy would pass over a row that has become empty.
+            rows = (row or "nan" for row in self._rows())
+            table = np.loadtxt(rows, delimiter=delimiter, comments=None, ndmin=2)
+            if np.isfinite(table).all():
+                return table
         except ValueError:
             pass
-        raise SourceError(self._fault(rows, first, delimiter))
+        raise SourceError(self._fault(delimiter))
 
-    def _one_column_of_decimal_commas(self, rows: list[str]) -> bool:
+    def _rows(self, skipped: int = 0) -> Iterator[str]:
+        rows = self._lines.between(self._start + skipped, self._stop)
+        if self._rejoined:
+            rows = (";".join(_cells(row, self._separator)[self.margin :]) for row in rows)
+        padding = (";" if self._rejoined else self._separator) + " \t\xa0\x1a"
+        rows = (row.rstrip(padding) for row in rows)
+        return (row.replace(",", ".") for row in rows) if self._decimal_commas else rows
+
+    def _drop_times_without_samples(self) -> None:
+        """Keysight lists some before and after the record."""
+        filled = np.fromiter((self._delimiter in row for row in self._rows()), np.bool_)
+        self._start += int(filled.argmax())
+        self._stop -= int(filled[::-1].argmax())
+
+    def _one_column_of_decimal_commas(self) -> bool:
         """`0,25` may be one number or two."""
-        if not all(re.fullmatch(r" *[-+]?\d+(,\d+)?([eE][-+]?\d+)?", row) for row in rows):
+        if not all(map(re.compile(r" *[-+]?\d+(,\d+)?([eE][-+]?\d+)?").fullmatch, self._rows())):
             return False
-        if any(re.search(r"^[^,]*$|-0,|,0\d|[eE]", row) for row in rows):
+        if any(map(re.compile(r"^[^,]*$|-0,|,0\d|[eE]").search, self._rows())):
             return True
-        counted = len({row.partition(",")[0] for row in rows}) == len(rows)
-        if counted or (self._above and "," in self._above[-1]):
+        if self._above and "," in self._above[-1]:
+            return False
+        firsts = np.fromiter((float(row.partition(",")[0]) for row in self._rows()), np.float64)
+        if len(np.unique(firsts)) == len(firsts):
             return False
         raise SourceError(
-            f"line {self._line_number(0)}: {rows[0][:40]!r} may be one number or two. "
+            f"line {self._lines.number(self._start)}: {next(self._rows())[:40]!r} may be one number or two. "
             "Write a decimal point, or name both columns above them"
         )
 
-    def _fault(self, rows: list[str], first: int, delimiter: str | None) -> str:
-        width = len(rows[len(rows) // 2].split(delimiter))
-        for index, row in enumerate(rows, first):
+    def _fault(self, delimiter: str | None) -> str:
+        width = len(next(self._rows((self._stop - self._start) // 2)).split(delimiter))
+        for index, row in enumerate(self._rows(), self._start):
             cells = [cell.strip() for cell in row.split(delimiter)]
             for cell in cells:
                 if not _NUMBER.fullmatch(cell) or "," in cell or not abs(float(cell)) < np.inf:
                     fault = f"{cell[:40]!r} is not a number" if cell else "a cell is empty"
-                    return f"line {self._line_number(index)}: {fault}"
+                    return f"line {self._lines.number(index)}: {fault}"
             if len(cells) != width:
                 cut = "truncated: " if index == len(self._lines) - 1 and len(cells) < width else ""
-                number = self._line_number(index)
+                number = self._lines.number(index)
                 return f"{cut}line {number} has {len(cells)} values, and others have {width}"
         return "its rows are not plain numbers"
-
-    def _line_number(self, row: int) -> int:
-        filled = [number for number, line in enumerate(self._text.split("\n"), 1) if line.strip(_FILLER)]
-        return filled[len(self._above) + row]
 
 
 def _number(cell: str) -> float:
@@ -233,12 +235,12 @@ def _read_heading(above: list[str], separator: str, columns: int, margin: int) -
     return heading
 
 
-def _check_declared_rows(above: list[str], lines: list[str], heading: Heading, rows: int) -> None:
+def _check_declared_rows(above: list[str], lines: Lines, heading: Heading, rows: int) -> None:
     declared = None
     if found := _SEGMENTS.search("\n".join(above[:100])):
         heading.segments = int(_number(found[1]))
         declared = heading.segments * int(_number(found[2]))
-    elif found := next(filter(None, map(_RECORD_LENGTH.match, lines[: len(above) + 1])), None):
+    elif found := next(filter(None, map(_RECORD_LENGTH.match, lines.between(0, len(above) + 1))), None):
         declared = max(int(_number(found[1])), rows)
     if declared is not None and declared != rows:
         cut = "truncated: " if rows < declared else ""
