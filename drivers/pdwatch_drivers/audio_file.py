@@ -3,8 +3,10 @@
 import io
 import os
 import re
+import stat
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import soundfile
@@ -24,7 +26,9 @@ _SHORT_DATA = re.compile(
 _OPEN_ENDED_BYTES = 2**31, 2**32
 # Some editors leave a little padding or a tag after the samples.
 _TRAILING_BYTES = 512
+_CHUNKED_FORMATS = "WAV", "WAVEX", "RF64", "AIFF"
 _SAMPLE_BYTES = {
+    "PCM_S8": 1,
     "PCM_U8": 1,
     "ULAW": 1,
     "ALAW": 1,
@@ -40,7 +44,10 @@ class AudioFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self._bytes = path.stat().st_size
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise SourceError(f"{path}: it is not a regular file")
+            self._bytes = status.st_size
             # Through a descriptor, so that the file's content decides its format and any name opens.
             self._handle = path.open("rb", buffering=0)
         except OSError as error:
@@ -57,18 +64,23 @@ class AudioFile:
         self._damage = ""
         self._data_start = self._handle.tell()
         self._frame_bytes = self.channels * _SAMPLE_BYTES.get(self._file.subtype, 0)
+        big_endian = self._file.endian == "BIG" or (self._file.format, self._file.endian) == ("AIFF", "FILE")
+        self._sample_order = "BIG" if big_endian else "LITTLE"
         self._unclosed = self._outruns_its_header()
         if self._unclosed:
             self.frames = (self._bytes - self._data_start) // self._frame_bytes
 
     def _outruns_its_header(self) -> bool:
-        """A WAV whose recorder died has more samples where the next chunk should begin."""
-        if self._file.format not in ("WAV", "WAVEX") or not self._frame_bytes:
+        """A file whose recorder died has more samples where the next chunk should begin."""
+        if self._file.format not in _CHUNKED_FORMATS or not self._frame_bytes:
             return False
         end = self._data_start + self.frames * self._frame_bytes
         following = os.pread(self._handle.fileno(), 9, end)
         chunk = re.match(rb"\0?[A-Za-z_][\w ]{3}(.{4})", following, re.DOTALL)
-        is_chunk = chunk is not None and int.from_bytes(chunk[1], "little") <= self._bytes - end
+        order: Literal["big", "little"] = (
+            "big" if self._file.format == "AIFF" or self._sample_order == "BIG" else "little"
+        )
+        is_chunk = chunk is not None and int.from_bytes(chunk[1], order) <= self._bytes - end
         return self._bytes - end > _TRAILING_BYTES and not is_chunk and not following.startswith(b"ID3")
 
     def _read(self, frames: int, done: int) -> NDArray[np.float32]:
@@ -88,10 +100,9 @@ class AudioFile:
             "samplerate": self._file.samplerate,
             "channels": self.channels,
             "subtype": self._file.subtype,
+            "endian": self._sample_order,
         }
-        samples, _ = soundfile.read(
-            data, dtype="float32", always_2d=True, format="RAW", endian="LITTLE", **layout
-        )
+        samples, _ = soundfile.read(data, dtype="float32", always_2d=True, format="RAW", **layout)
         return samples
 
     def blocks(self, frames: int) -> Iterator[NDArray[np.float32]]:

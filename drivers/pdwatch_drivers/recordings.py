@@ -79,6 +79,18 @@ def _counting_order(path: Path) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name
 
 
+def _open(path: Path, rate_hz: float | None, channel: int | None) -> AudioFile | waveform_files.Waveform:
+    """Old scopes number their files, as `STC1.000`, so under an unknown ending the content decides."""
+    suffix = path.suffix.lower()
+    if suffix not in waveform_files.SUFFIXES:
+        try:
+            return AudioFile(path)
+        except SourceError:
+            if suffix in audio_file.SUFFIXES or not waveform_files.may_be_waveform(path):
+                raise
+    return waveform_files.read_waveform(path, rate_hz, channel)
+
+
 class Recording:
     """An open file. Up to 192 kHz it is audio; above that, captures."""
 
@@ -93,15 +105,13 @@ class Recording:
         self.path = path
         self._channel = channel or 1
         self._columns = [self._channel - 1, reference_channel - 1] if reference_channel else None
-        self._file: AudioFile | waveform_files.Waveform
-        if path.suffix.lower() in waveform_files.SUFFIXES:
-            self._file = waveform_files.read_waveform(path, rate_hz, channel)
-            self.rate_hz = 1 / self._file.interval_s
-            self.segments, self.points_per_segment = self._file.volts.shape
-        else:
-            self._file = AudioFile(path)
+        self._file = _open(path, rate_hz, channel)
+        if isinstance(self._file, AudioFile):
             self.rate_hz = self._file.rate_hz
             self.segments, self.points_per_segment = 1, self._file.frames
+        else:
+            self.rate_hz = 1 / self._file.interval_s
+            self.segments, self.points_per_segment = self._file.volts.shape
         self.channels = self._file.channels
         if self._channel > self.channels:
             self.close()

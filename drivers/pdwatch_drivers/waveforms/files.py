@@ -11,7 +11,15 @@ from pdwatch_drivers.waveforms import evidence, npy, trc, wavedesc
 from pdwatch_drivers.waveforms.text import parse_text
 from pdwatch_drivers.waveforms.waveform import MAX_BYTES, NotAWaveform, Waveform, channel_index
 
-__all__ = ["SUFFIXES", "NotAWaveform", "Waveform", "parse_waveform", "read_waveform", "write_trc"]
+__all__ = [
+    "SUFFIXES",
+    "NotAWaveform",
+    "Waveform",
+    "may_be_waveform",
+    "parse_waveform",
+    "read_waveform",
+    "write_trc",
+]
 
 SUFFIXES = frozenset({".trc", ".csv", ".tsv", ".txt", ".dat", ".prn", ".npy"})
 
@@ -24,6 +32,15 @@ def read_waveform(path: Path, rate_hz: float | None = None, channel: int | None 
         raise SourceError(f"{path}: {error.strerror}") from None
     except SourceError as error:
         raise type(error)(f"{path}: {error}") from None
+
+
+def may_be_waveform(path: Path) -> bool:
+    """By its first bytes: one of the binary formats, or text."""
+    if not (os.access(path, os.R_OK) and path.is_file()):
+        return False
+    with path.open("rb") as file:
+        head = file.read(trc.PREFIX_BYTES)
+    return head.startswith(npy.MAGIC) or wavedesc.MAGIC in head or b"\0" not in head
 
 
 def _read(path: Path) -> bytes:
