@@ -128,9 +128,19 @@ def test_a_spectrum_reads_alike_after_a_spreadsheet_has_saved_it(tmp_path, text)
     (tmp_path / "old.csv").write_bytes(text.encode())
     earlier = read_spectrum_csv(tmp_path / "old.csv")
     assert (earlier["frequencies_hz"], earlier["levels"]) == (SURVEY["frequencies_hz"], SURVEY["levels"])
-    survey = {**SURVEY, "peaks": [{"frequency_hz": hz, "level": 20.5} for hz in (1e6, 2e6, 9e6)]}
+    survey = {**SURVEY, "frequencies_hz": [1e6, 2e6, 9e6]}
+    survey["peaks"] = [{"frequency_hz": hz, "level": 20.5} for hz in survey["frequencies_hz"]]
     note_changes(survey, earlier)
     assert [peak["change_db"] for peak in survey["peaks"]] == [6.0, None, None]
+
+
+def test_levels_through_different_filters_are_not_compared(tmp_path):
+    (tmp_path / "old.csv").write_text(spectrum_csv(SURVEY), "utf-8")
+    survey = {**SURVEY, "bandwidths_hz": [9000, 9000, 120_000]}
+    survey["peaks"] = [{"frequency_hz": hz, "level": 40.5} for hz in (1e6, 3e6)]
+    for earlier in SURVEY, read_spectrum_csv(tmp_path / "old.csv"):
+        note_changes(survey, earlier)
+        assert [peak["change_db"] for peak in survey["peaks"]] == [26.0, None]
 
 
 @pytest.mark.parametrize(

@@ -61,13 +61,15 @@ def read_spectrum_csv(path: Path) -> Survey:
                 f"{path}: is of format version {facts['format_version']}, which this release lacks"
             )
         try:
-            frequency_hz = float(facts.get("frequency_hz", "").replace(",", "."))
-            level = float(facts.get(_LEVEL_COLUMNS[unit], "").replace(",", ".") or "nan")
+            frequency_hz, level, width_hz = (
+                float(facts.get(column, "").replace(",", ".") or "nan")
+                for column in ("frequency_hz", _LEVEL_COLUMNS[unit], "bandwidth_hz")
+            )
         except ValueError:
             frequency_hz = math.nan
         if not 0 < frequency_hz < math.inf:
             raise UsageError(f"{path}: line {number} is not a frequency and a level")
-        points[frequency_hz] = level if math.isfinite(level) else None
+        points[frequency_hz] = [value if math.isfinite(value) else None for value in (level, width_hz)]
     if not points:
         raise UsageError(f"{path}: holds no levels")
     return {
@@ -76,16 +78,22 @@ def read_spectrum_csv(path: Path) -> Survey:
         "unit": unit,
         "gain": facts.get("gain", ""),
         "frequencies_hz": sorted(points),
-        "levels": [points[frequency_hz] for frequency_hz in sorted(points)],
+        "levels": [points[frequency_hz][0] for frequency_hz in sorted(points)],
+        "bandwidths_hz": [points[frequency_hz][1] for frequency_hz in sorted(points)],
     }
 
 
 def note_changes(survey: Survey, earlier: Survey) -> None:
-    """Give each peak `change_db`. It is None outside the earlier sweep, and for audio under another gain."""
-    comparable = survey["unit"] == DBUV or earlier.get("gain") == survey["gain"]
-    levels = np.array(earlier["levels"], dtype=np.float64)
+    """Give each peak `change_db`.
+
+    It is None outside the earlier sweep, for audio under another gain, and through another filter: pulses
+    read 22 dB higher in 120 kHz than in 9 kHz.
+    """
+    same_gain = survey["unit"] == DBUV or earlier.get("gain") == survey["gain"]
+    widths_hz = dict(zip(survey["frequencies_hz"], survey["bandwidths_hz"], strict=True))
+    earlier_widths_hz = np.array(earlier.get("bandwidths_hz", np.nan), np.float64)
     for peak in survey["peaks"]:
-        before = np.interp(peak["frequency_hz"], earlier["frequencies_hz"], levels, np.nan, np.nan)
-        peak["change_db"] = (
-            round(peak["level"] - float(before), 1) if comparable and np.isfinite(before) else None
-        )
+        alike = np.isnan(earlier_widths_hz) | (earlier_widths_hz == widths_hz[peak["frequency_hz"]])
+        levels = np.where(alike, np.array(earlier["levels"], np.float64), np.nan)
+        before = float(np.interp(peak["frequency_hz"], earlier["frequencies_hz"], levels, np.nan, np.nan))
+        peak["change_db"] = round(peak["level"] - before, 1) if same_gain and math.isfinite(before) else None
