@@ -55,6 +55,17 @@ def test_a_spell_of_arcing_does_not_turn_the_pattern(model):
     assert np.abs(phase_errors_deg(results, mains)[-60:]).max() < 10
 
 
+@pytest.mark.parametrize(("seed", "exciter_db", "pd_db"), [(4, 30, 24), (3, 20, 36)])
+def test_pd_that_sets_in_beneath_an_exciter_does_not_move_the_origin(model, seed, exciter_db, pd_db):
+    def levels_db(second):
+        return {"exciter": exciter_db, **({"pd": pd_db} if second >= 15 else {})}
+
+    mains = Mains.wandering(30, seed=seed)
+    results = analyse(model, play(mains, levels_db, 30, seed))
+    assert set(references(results[30:])) == {"relative"}
+    assert np.abs(phase_errors_deg(results, mains)).max() < 10
+
+
 @pytest.mark.parametrize("levels_db", [{}, {"data_modulation": 30}])
 def test_what_does_not_keep_to_the_mains_gets_no_phase(model, levels_db):
     results = analyse(model, play(Mains.wandering(20), levels_db, 20))

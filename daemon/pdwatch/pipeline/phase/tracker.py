@@ -36,6 +36,10 @@ _LEAST_PULSES = 2
 _DOUBTS_TO_FORGET = 18
 # The log odds against a jump of phase: within a stretch, as at the join of two files, and after a break.
 _JUMP_COST, _JUMP_COST_AFTER_BREAK, _NO_JUMP = 10.0, 5.0, 1e9
+_JUMP_FIT = 0.75
+"""Of the usual evidence. After a true jump the pulses fit as before; a new source fits only in part."""
+_SAME_MAINS_HZ = 0.2
+"""A new source further off than this is on another supply, as in the next file of a replay."""
 _MIDDLE_S = WINDOW_SAMPLES / 2 / RATE_HZ
 
 Pattern = NDArray[np.float32]
@@ -49,17 +53,22 @@ class PhaseTracker:
         self._forget()
 
     def _forget(self) -> None:
-        self._pattern[:] = 0
-        self._learnt = self._doubts = 0
+        self._forget_pattern()
         self._anchor_turns: float | None = None
         self._broken = True
         # Phase at the middle of the last window, frequency, and their covariance.
         self._turns = self._frequency_hz = 0.0
         self._turns2 = self._turns_hz = self._hz2 = 0.0
 
+    def _forget_pattern(self) -> None:
+        self._pattern[:] = 0
+        self._learnt = self._doubts = 0
+        self._usual_evidence = 0.0
+
     def interrupt(self) -> None:
         """The time up to the next window may be known only roughly."""
-        self._broken = True
+        # The first fit after it may be half a cycle out, and must stay easy to overturn.
+        self._broken, self._usual_evidence = True, 0.0
 
     def follow(self, pulses: Pulses, mains_hz: float | None, elapsed_s: float) -> Cycle | None:
         """`mains_hz` is this window's own estimate, if it keeps to the mains. None while phase is unsure."""
@@ -71,9 +80,13 @@ class PhaseTracker:
         elif usable and mains_hz is not None:
             self._frequency_hz, self._hz2, self._turns2 = mains_hz, _FIRST_GUESS_HZ2, _SHARPEST_TURNS2
             self._learn(pulses)
-        if self._anchor_turns is None or self._broken or self._turns2 > _TRUSTED_TURNS2:
+        if self._anchor_turns is None or not self._sure:
             return None
         return Cycle(self._first_turns + self._anchor_turns, self._frequency_hz)
+
+    @property
+    def _sure(self) -> bool:
+        return not self._broken and self._turns2 <= _TRUSTED_TURNS2
 
     @property
     def _first_turns(self) -> float:
@@ -92,12 +105,15 @@ class PhaseTracker:
     def _correct(self, pulses: Pulses, mains_hz: float | None) -> None:
         if mains_hz is None:
             # A burst of arcing fits any cluster well, at some rotation.
-            if self._broken or self._anchor_turns is None:
-                self._doubt(self._anchor_turns is None)
+            if self._anchor_turns is None:
+                self._doubt(pulses, mains_hz)
+                return
+            if self._broken:
                 return
             jump_cost = _NO_JUMP
         else:
-            jump_cost = _JUMP_COST_AFTER_BREAK if self._broken else _JUMP_COST
+            within_stretch = max(_JUMP_COST, _JUMP_FIT * self._usual_evidence)
+            jump_cost = _JUMP_COST_AFTER_BREAK if self._broken else within_stretch
             if self._hz2 > 2 * _FIRST_GUESS_HZ2:
                 self._frequency_hz, self._hz2, self._turns_hz = mains_hz, _FIRST_GUESS_HZ2, 0.0
         # The fit goes by whole bins, and so cannot use a sharper expectation than this.
@@ -112,7 +128,8 @@ class PhaseTracker:
             self._scratch,
         )
         if evidence <= 0:
-            self._doubt(mains_hz is not None)
+            if mains_hz is not None:
+                self._doubt(pulses, mains_hz)
             return
         if self._broken or shift**2 > 2 * jump_cost * expected_turns2:
             # A jump says nothing of the frequency.
@@ -121,6 +138,7 @@ class PhaseTracker:
             # Dividing the expectation out again leaves what this window alone says.
             self._weigh(shift / news, turns2 / news * (1 + _YOUTH_WINDOWS / self._learnt) + _SHARPEST_TURNS2)
         self._doubts = max(0, self._doubts - 1)
+        self._usual_evidence += (evidence - self._usual_evidence) / WINDOWS_TO_LOCK
         self._learn(pulses)
 
     def _weigh(self, shift: float, turns2: float) -> None:
@@ -132,10 +150,17 @@ class PhaseTracker:
         self._turns_hz *= 1 - gain
         self._turns2 *= 1 - gain
 
-    def _doubt(self, counts: bool) -> None:
+    def _doubt(self, pulses: Pulses, mains_hz: float | None) -> None:
         """Pulses that keep to the mains and yet do not fit are another source's."""
-        self._doubts += counts
-        if self._doubts >= (2 + self._learnt if self._anchor_turns is None else _DOUBTS_TO_FORGET):
+        self._doubts += 1
+        if self._doubts < (2 + self._learnt if self._anchor_turns is None else _DOUBTS_TO_FORGET):
+            return
+        same_mains = mains_hz is not None and abs(mains_hz - self._frequency_hz) < _SAME_MAINS_HZ
+        if same_mains and self._sure and self._learnt >= WINDOWS_TO_LOCK:
+            # The mains goes on whatever sets in, so the new pattern is learnt from the old origin.
+            self._forget_pattern()
+            self._learn(pulses)
+        else:
             self._forget()
 
     def _learn(self, pulses: Pulses) -> None:
