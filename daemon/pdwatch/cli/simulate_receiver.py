@@ -1,8 +1,7 @@
 """`pdwatch simulate receiver`"""
 
 import contextlib
-import signal
-import threading
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +9,7 @@ import typer
 
 from pdwatch.cli.app import Seed, complain, positive, simulate
 from pdwatch.cli.frequencies import parse_frequency
+from pdwatch.cli.simulating import FaultAfter, FaultFor, schedule_fault, stop_signal
 from pdwatch.errors import UsageError
 from pdwatch.messages import frequency_text
 from pdwatch_drivers.errors import SourceError
@@ -36,12 +36,8 @@ def receiver(
         str | None, typer.Option(metavar="DEVICE", help="Send the audio to this sound card output.")
     ] = None,
     fault: Annotated[Fault | None, typer.Option(help="A fault to inject.")] = None,
-    fault_after: Annotated[
-        float | None, typer.Option(callback=positive, max=1e6, help="Seconds before the fault.")
-    ] = None,
-    fault_for: Annotated[
-        float | None, typer.Option(callback=positive, max=1e6, help="Seconds until the fault is mended.")
-    ] = None,
+    fault_after: FaultAfter = 0.0,
+    fault_for: FaultFor = None,
     seed: Seed = 0,
 ) -> None:
     """Serve an EB200 receiver on a pty. The first line printed is the port to open."""
@@ -53,22 +49,13 @@ def receiver(
     if fault is Fault.UNPLUG and fault_for and not link:
         raise UsageError("it comes back on another pty: give --link, and open that")
     emissions = [_emission(text) for text in emit] if emit else USUAL_PLANT
-    stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
-
-    def misbehave() -> None:
-        if not stopping.wait(fault_after or 0):
-            served.inject(fault)
-        if not stopping.wait(fault_for):
-            served.inject(None)
-
+    stopping = stop_signal()
     with contextlib.ExitStack() as stack:
         try:
             served = stack.enter_context(SimulatedEb200(Plant(emissions, mains, seed), speed, link))
         except SourceError as error:
             raise UsageError(str(error)) from None
-        threading.Thread(target=misbehave, daemon=True).start()
+        schedule_fault(partial(served.inject, fault), partial(served.inject, None), fault_after, fault_for)
         print(served.port, flush=True)
         heard = ", ".join(f"{each.label} at {frequency_text(each.frequency_hz)}" for each in emissions)
         complain(f"a simulated EB200 that hears {heard}. Ctrl-C stops it")

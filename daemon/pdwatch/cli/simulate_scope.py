@@ -1,23 +1,20 @@
 """`pdwatch simulate scope`"""
 
 import contextlib
-import signal
-import threading
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pdwatch.cli.app import Channel, Rate, Seed, complain, positive, simulate
+from pdwatch.cli.simulating import FaultAfter, FaultFor, delay, schedule_fault, stop_signal
 from pdwatch.errors import UsageError
 from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.simulated.scope.faults import Fault
 
-
-def _delay(value: float) -> float:
-    if not 0 <= value <= 1e6:
-        raise typer.BadParameter("must be from 0 to 1,000,000 seconds")
-    return value
+if TYPE_CHECKING:
+    from pdwatch_drivers.source import Capture
 
 
 @simulate.command()
@@ -34,14 +31,11 @@ def scope(
         ),
     ] = None,
     pulse_rate: Annotated[float, typer.Option(callback=positive, help="Pulses a second.")] = 50.0,
-    after: Annotated[float, typer.Option(callback=_delay, help="Seconds of quiet before the pulses.")] = 0.0,
+    after: Annotated[float, typer.Option(callback=delay, help="Seconds of quiet before the pulses.")] = 0.0,
     mains: Annotated[float, typer.Option(min=10, max=1000, callback=positive, help="Mains in Hz.")] = 50.0,
     fault: Annotated[Fault | None, typer.Option(help="A fault to inject.")] = None,
-    fault_after: Annotated[float, typer.Option(callback=_delay, help="Seconds before the fault.")] = 0.0,
-    fault_for: Annotated[
-        float | None,
-        typer.Option(callback=positive, max=1e6, help="Seconds until a lasting fault is mended."),
-    ] = None,
+    fault_after: FaultAfter = 0.0,
+    fault_for: FaultFor = None,
     host: Annotated[
         str | None,
         typer.Option(help="Loopback address. The default is 127.0.0.1, or another if that is taken."),
@@ -53,22 +47,11 @@ def scope(
     """Serve a LeCroy scope over VICP on loopback. The first line printed is its VISA resource."""
     from pdwatch_drivers.simulated.scope.feeds import Feed, Pulses, Replay
     from pdwatch_drivers.simulated.scope.server import SimulatedScope
-    from pdwatch_drivers.waveforms.files import SUFFIXES, NotAWaveform, read_waveform
 
     if files and kind:
         raise UsageError("give either files to replay or --signal")
-    captures = []
-    for given in files or []:
-        if not given.is_dir():
-            captures.append(read_waveform(given, rate, channel).capture())
-        for path in sorted(given.rglob("*")):
-            if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-                with contextlib.suppress(NotAWaveform):
-                    captures.append(read_waveform(path, rate, channel).capture())
-    stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
-
+    captures = _read_captures(files or [], rate, channel)
+    stopping = stop_signal()
     with contextlib.ExitStack() as stack:
         try:
             feed: Feed
@@ -83,12 +66,26 @@ def scope(
                 served = stack.enter_context(SimulatedScope(feed, host=host))
         except SourceError as error:
             raise UsageError(str(error)) from None
-        if fault is not None and not fault_after:
-            served.inject(fault)
+        if fault is not None:
+            schedule_fault(partial(served.inject, fault), served.mend, fault_after, fault_for)
         print(served.resource, flush=True)
         complain(f"a simulated scope at {feed.sample_rate_hz or 5e9:g} Hz. Ctrl-C stops it")
-        if fault is not None and fault_after and not stopping.wait(fault_after):
-            served.inject(fault)
-        if not stopping.wait(fault_for):
-            served.mend()
         stopping.wait()
+
+
+def _read_captures(paths: list[Path], rate_hz: float | None, channel: int | None) -> list["Capture"]:
+    """Audio and notes in a folder are passed over."""
+    from pdwatch_drivers.recordings import find_recordings
+    from pdwatch_drivers.waveforms.files import SUFFIXES, NotAWaveform, read_waveform
+
+    found = find_recordings(paths)
+    if found.problems:
+        raise SourceError(found.problems[0])
+    captures = []
+    for path in found.recordings:
+        if path in paths:
+            captures.append(read_waveform(path, rate_hz, channel).capture())
+        elif path.suffix.lower() in SUFFIXES:
+            with contextlib.suppress(NotAWaveform):
+                captures.append(read_waveform(path, rate_hz, channel).capture())
+    return captures

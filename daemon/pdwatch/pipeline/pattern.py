@@ -20,9 +20,8 @@ def count_pulses(pulses: Iterable[NDArray[np.float32] | None]) -> NDArray[np.int
     rows = np.concatenate(parts)
     phases_deg, heights = rows[np.isfinite(rows).all(axis=1) & (rows[:, 1] > 0)].T
     columns = (phases_deg * (PHASE_BINS / 360)).astype(np.intp) % PHASE_BINS
-    levels = np.clip((20 * np.log10(heights) - LOWEST_DB) / HEIGHT_STEP_DB, 0, HEIGHT_BINS - 1).astype(
-        np.intp
-    )
+    steps = (20 * np.log10(heights) - LOWEST_DB) / HEIGHT_STEP_DB
+    levels = np.clip(steps, 0, HEIGHT_BINS - 1).astype(np.intp)
     counts = np.bincount(levels * PHASE_BINS + columns, minlength=HEIGHT_BINS * PHASE_BINS)
     return counts.reshape(HEIGHT_BINS, PHASE_BINS) if len(columns) else None
 

@@ -55,11 +55,13 @@ class Control(ABC):
             try:
                 self._write(knob, value)
                 if not _agree(knob, found := self._read(knob), value):
-                    refusals[knob] = f"it stays at {_text(found)}"
+                    refusals[knob] = f"it stays at {value_text(found)}"
             except Refused as refusal:
                 refusals[knob] = str(refusal)
         if refusals:
-            causes = ", ".join(f"{knob} {_text(changes[knob])} ({why})" for knob, why in refusals.items())
+            causes = ", ".join(
+                f"{knob} {value_text(changes[knob])} ({why})" for knob, why in refusals.items()
+            )
             if not refusals.keys() & {"frequency", "mode"}:
                 causes += "; what it lacks, or takes only at its panel, belongs in set_by_hand"
             raise Refused(str(self._line.error(f"it refused {causes}")))
@@ -75,7 +77,7 @@ class Control(ABC):
         if self._volume is not None:
             found["volume"] = self._volume, self._read_volume() or 0.0
         if changes := [
-            f"{knob} from {_text(before)} to {_text(after)}"
+            f"{knob} from {value_text(before)} to {value_text(after)}"
             for knob, (before, after) in found.items()
             if not _agree(knob, before, after)
         ]:
@@ -88,7 +90,7 @@ class Control(ABC):
             f"attenuator {setting.attenuator_db} dB, gain {setting.gain:g}, width {setting.bandwidth_hz} Hz"
         )
         if self._volume is not None:
-            gain += f", volume {_text(self._volume)}"
+            gain += f", volume {value_text(self._volume)}"
         return Tuning(setting.frequency_hz, float(setting.bandwidth_hz), gain)
 
     def level_dbuv(self) -> float | None:
@@ -131,5 +133,5 @@ def _agree(knob: str, one: Value, other: Value) -> bool:
     return abs(one - other) <= _TOLERANCES.get(knob, 0.0)
 
 
-def _text(value: Value) -> str:
+def value_text(value: Value) -> str:
     return value if isinstance(value, str) else f"{value:.10g}"

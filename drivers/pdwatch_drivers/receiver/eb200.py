@@ -2,7 +2,7 @@
 
 import re
 
-from pdwatch_drivers.receiver.control import Control, Refused, Value
+from pdwatch_drivers.receiver.control import Control, Refused, Value, value_text
 from pdwatch_drivers.receiver.settings import Setting
 
 _HEADERS = {
@@ -65,7 +65,7 @@ class Eb200(Control):
         }
 
     def _write(self, knob: str, value: Value) -> None:
-        self._send(f"{_HEADERS[knob]} {value if isinstance(value, str) else format(value, '.10g')}")
+        self._send(f"{_HEADERS[knob]} {value_text(value)}")
         if errors := self._errors():
             raise Refused("; ".join(errors))
 

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from pdwatch_drivers.receiver.control import Control, Refused, Value
+from pdwatch_drivers.receiver.control import Control, Refused, Value, value_text
 from pdwatch_drivers.receiver.settings import Setting
 
 # What follows `set_` or `get_`. The reply begins with the same words.
@@ -50,7 +50,7 @@ class Rigctld(Control):
         }
 
     def _write(self, knob: str, value: Value) -> None:
-        text = value if isinstance(value, str) else f"{value:.10g}"
+        text = value_text(value)
         # One command sets both. A width of -1 leaves the filter as it is.
         commands = {"mode": f"mode {text} -1", "bandwidth": f"mode AM {text}"}
         self._ask(f"set_{commands.get(knob) or f'{_COMMANDS[knob]} {text}'}")
