@@ -16,11 +16,10 @@ import numpy as np
 import pytest
 
 from pdwatch.config.file import demo_config_path, load_config
-from pdwatch.feed.commands import CommandServer
+from pdwatch.feed.commands import CommandServer, is_served, send_command
 from pdwatch.messages import unix_time
 from pdwatch.models.file import SHIPPED
 from pdwatch.service.demo import demo_plant
-from pdwatch.service.keeper import claim
 from tests.benchmarks.campaign.crashes import is_gone
 from tests.service.harness import QUICK_RULES, Site, Subscriber, free_port, simulated_source
 from tests.signals import audio, write_wav
@@ -162,14 +161,22 @@ def test_a_lost_recording_is_reported_whatever_bytes_its_name_has(tmp_path):
         assert "ll.wav" in site.wait_for_alarm(rule="health")["reason"]
 
 
+def test_it_starts_on_a_disk_that_refuses_its_socket_and_takes_commands_later(tmp_path):
+    site = Site(tmp_path, replay_source(tmp_path, "a", audio(1), ""))
+    (obstacle := site.state_dir / "commands.sock").mkdir(parents=True)
+    with site:
+        alarm = site.wait_for_alarm(rule="storage")
+        obstacle.rmdir()
+        wait_for(lambda: is_served(site.state_dir))
+        assert send_command(site.state_dir, "acknowledge", id=alarm["id"])["event"]["event"] == "acknowledged"
+
+
 def test_a_second_demo_does_not_hide_the_first(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     addresses = "tcp://127.0.0.1:5570", "127.0.0.1:8570"
-    with (
-        demo_plant(*addresses) as first,
-        claim(first.service.state_dir),
-        closing(CommandServer(first.service.state_dir)),
-    ):
+    with demo_plant(*addresses) as first, closing(CommandServer(first.service.state_dir)) as commands:
+        first.service.state_dir.mkdir()
+        commands.listen()
         with demo_plant(*addresses):
             pass
         assert load_config(demo_config_path()) == first
@@ -266,10 +273,11 @@ def test_doctor_gives_each_fault_its_remedy(tmp_path):
         + '[[source]]\nname = "card"\ndriver = "audio"\ndevice = "no such card"'
     )
     site = Site(tmp_path, toml, service="min_free_mb = 1e12")
+    site.write(f'{toml}\n[prometheus]\nlisten = "127.0.0.1:{site.port + 1}"')
     with socket.create_server(("127.0.0.1", site.port)):
         checks = json_lines(site.command("doctor", "--json", expect=1).stdout)
     failed = {check["subject"]: check["remedy"] for check in checks if check["verdict"] == "failed"}
-    assert failed.keys() == {"feed", "flat level", "loud level", "model", "card", "disk"}
+    assert failed.keys() == {"feed", "Prometheus", "flat level", "loud level", "model", "card", "disk"}
     assert all(failed.values())
 
 

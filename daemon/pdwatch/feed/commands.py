@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from pdwatch.errors import PdwatchError, UsageError
+from pdwatch.errors import UsageError
 from pdwatch.feed.client import FeedError
 from pdwatch.feed.server import MAX_REQUEST_BYTES, answer_request
 from pdwatch.messages import Message, encode
@@ -79,14 +79,15 @@ class CommandServer:
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         # The new file takes the socket's own mode, so it is never open to others.
         os.fchmod(self.socket.fileno(), 0o600)
-        try:
-            self._path.unlink(missing_ok=True)
-            with _short_path(state_dir) as path:
-                self.socket.bind(path)
-            self._path.chmod(0o660 if state_dir.stat().st_mode & 0o040 else 0o600)
-        except OSError as error:
-            self.socket.close()
-            raise PdwatchError(f"cannot make {self._path}: {error.strerror}") from error
+
+    def listen(self) -> None:
+        """Raises `OSError` while the disk refuses the socket's file, and may then be called again."""
+        if self.socket.getsockname():
+            return
+        self._path.unlink(missing_ok=True)
+        with _short_path(self._path.parent) as path:
+            self.socket.bind(path)
+        self._path.chmod(0o660 if self._path.parent.stat().st_mode & 0o040 else 0o600)
 
     def answer(self, handle: Callable[[Message, str], Message]) -> None:
         """Take one waiting command. `handle` also gets the name of the user, as the kernel vouches for it."""

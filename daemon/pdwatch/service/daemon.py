@@ -21,7 +21,7 @@ from pdwatch.messages import Message, iso_time, marked, message
 from pdwatch.models.file import Model
 from pdwatch.service.child import run_companion
 from pdwatch.service.instrument import Instrument, clock
-from pdwatch.service.keeper import Keeper
+from pdwatch.service.keeper import Keeper, disk_failure
 from pdwatch.service.ledger import Ledger
 from pdwatch.service.monitor import Monitor
 from pdwatch.service.process import ChildProcess
@@ -56,6 +56,7 @@ class Service:
         self._lock = threading.Lock()
         self._ledger = Ledger(config.service.state_dir)
         self._keeper = Keeper(config.service, self._standing_evidence, self._drop_detail)
+        self._commands = CommandServer(config.service.state_dir)
         self._monitors: dict[str, Monitor] = {}
         self._board = Board(self._ledger.epoch, self._ledger.last_seq, self._on_event)
         self._desk = Desk(self._board, self._ledger, self._monitors)
@@ -77,11 +78,10 @@ class Service:
         supervisors = [*self.instruments, *self._companions]
         with ExitStack() as stack:
             stack.callback(self._finish, supervisors)
-            commands = CommandServer(self.config.service.state_dir)
-            stack.callback(commands.close)
+            stack.callback(self._commands.close)
             poller = zmq.Poller()
             poller.register(self._feed.requests, zmq.POLLIN)
-            poller.register(commands.socket.fileno(), zmq.POLLIN)
+            poller.register(self._commands.socket.fileno(), zmq.POLLIN)
             self._close_stale_alarms()
             self._tick()
             for thread in self._keeper, *supervisors:
@@ -91,8 +91,8 @@ class Service:
             while not should_stop():
                 ready = dict(poller.poll(max(0, math.ceil(1000 * (due_s - time.monotonic())))))
                 with self._surviving():
-                    if commands.socket.fileno() in ready:
-                        commands.answer(self._obey)
+                    if self._commands.socket.fileno() in ready:
+                        self._commands.answer(self._obey)
                     if self._feed.requests in ready:
                         self._feed.answer(self._answer)
                 if time.monotonic() >= due_s:
@@ -200,6 +200,10 @@ class Service:
         beat = self._ticks % round(HEARTBEAT_S / _TICK_S) == 0
         self._ticks += 1
         disk = self._keeper.findings()
+        try:
+            self._commands.listen()
+        except OSError as error:
+            disk.append(disk_failure(f"commands cannot be taken: {error.strerror}"))
         with self._lock:
             now = clock()
             self._board.expire(now)
@@ -208,7 +212,7 @@ class Service:
                 self._minute_s = _minute_of(now)
             self._ledger.flush()
             if fault := self._ledger.fault:
-                disk.insert(0, Finding("maintenance_required", "disk_failed", f"the journal fails: {fault}"))
+                disk.insert(0, disk_failure(f"the journal fails: {fault}"))
             self._disk_alarm.judge(next((each for each in disk if each.cause == "disk_failed"), None), now)
         # The lock is let go between sources, so that no window waits for all of them.
         for name in list(self._monitors):

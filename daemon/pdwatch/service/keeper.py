@@ -40,9 +40,17 @@ def claim(state_dir: Path) -> Iterator[None]:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise PdwatchError(f"another pdwatch is already running on {state_dir}") from error
+        # A disk that has failed, and so turned read-only, is no reason to stop monitoring.
+        if not os.access(state_dir, os.W_OK) and not os.statvfs(folder).f_flag & os.ST_RDONLY:
+            raise PdwatchError(f"cannot use {state_dir} as the state folder: this user may not write there")
         yield
     finally:
         os.close(folder)
+
+
+def disk_failure(text: str) -> Finding:
+    """Something is being lost, which raises the `storage` alarm."""
+    return Finding("maintenance_required", "disk_failed", text)
 
 
 class Keeper(threading.Thread):
@@ -86,23 +94,20 @@ class Keeper(threading.Thread):
             self.join(wait_s)
 
     def findings(self) -> list[Finding]:
-        """The cause `disk_failed` means that something is being lost."""
         try:
             free = shutil.disk_usage(self.settings.state_dir).free
         except OSError as error:
-            return [
-                Finding("maintenance_required", "disk_failed", f"the state folder is gone: {error.strerror}")
-            ]
-        problems = []
+            return [disk_failure(f"the state folder is gone: {error.strerror}")]
+        found, warning = [], partial(Finding, "maintenance_required")
         if free < _FULL_BYTES:
-            problems.append(("disk_failed", "the disk is full"))
+            found.append(disk_failure("the disk is full"))
         elif free < self.settings.min_free_mb * 1e6:
-            problems.append(("disk_filling", f"the disk has only {free / 1e6:.0f} MB free"))
+            found.append(warning("disk_filling", f"the disk has only {free / 1e6:.0f} MB free"))
         if time.monotonic() < self._fault_until_s:
-            problems.append(("disk_failed", f"evidence was not stored: {self._fault}"))
+            found.append(disk_failure(f"evidence was not stored: {self._fault}"))
         if not self._within_quota:
-            problems.append(("over_quota", "what must be kept no longer fits in quota_mb"))
-        return [Finding("maintenance_required", *problem) for problem in problems]
+            found.append(warning("over_quota", "what must be kept no longer fits in quota_mb"))
+        return found
 
     def _sweep(self) -> None:
         quota_bytes = self.settings.quota_mb * 1e6
