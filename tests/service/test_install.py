@@ -60,11 +60,11 @@ def test_a_read_only_wheel_runs_unprivileged_and_with_a_corrupt_cache(public_pat
     command = [*(NOBODY if os.geteuid() == 0 else []), sys.executable, prefix / "bin" / "pdwatch"]
     env = {"PYTHONPATH": str(prefix), "HOME": "/nonexistent", "NUMBA_CACHE_DIR": str(home / "numba")}
 
-    def run(*arguments):
+    def run(*arguments, expect=0):
         done = subprocess.run(
             [*command, *arguments], env={**os.environ, **env}, cwd=home, capture_output=True, text=True
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == expect, done.stderr
         return done
 
     first = run("classify", write_wav(home / "pd.wav", audio(1, "pd")))
@@ -88,3 +88,7 @@ def test_a_read_only_wheel_runs_unprivileged_and_with_a_corrupt_cache(public_pat
     finally:
         site.stop()
     assert all(path.stat().st_size > 40 for path in damaged)
+
+    (site.state_dir / "journal.sqlite").chmod(0o444)
+    checks = run("doctor", "--config", site.config, expect=1).stdout
+    assert re.search(r"failed +disk: this user cannot write to .*journal.sqlite", checks)

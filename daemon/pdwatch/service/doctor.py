@@ -3,10 +3,10 @@
 import ctypes
 import os
 import shutil
-import socket
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ import numpy as np
 from pdwatch.alarms.reasons import median
 from pdwatch.config import Config
 from pdwatch.config.feed import feed_addresses
+from pdwatch.config.file import ServiceSettings
+from pdwatch.config.listening import listen
 from pdwatch.config.section import Address
 from pdwatch.errors import PdwatchError
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
@@ -28,6 +30,8 @@ from pdwatch.service.analysis import Analysis, warm_up
 from pdwatch.service.lifecycle import source_models
 from pdwatch.service.sampling import sample
 from pdwatch.service.wiring import Wiring, wire
+from pdwatch.store.evidence import EVIDENCE_FOLDER
+from pdwatch.store.schema import JOURNAL_NAME
 from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.sound_card import input_devices
 from pdwatch_drivers.source import Block, Capture
@@ -39,6 +43,29 @@ _TIME_ERROR = 5  # adjtimex(2): the clock is not synchronised
 _GAIN_DOWN = (
     "turn down the receiver's volume or the card's capture gain (alsamixer), or raise volts_per_division"
 )
+_FIND_DEVICE = "check its power and cable, its name in the configuration, and the groups audio and dialout"
+_FIND_SIGNAL = "check the cable, `channel`, the card's mute and the squelch"
+_CHECK_LOAD = "check the cable and the PC's load"
+_SPEED_UP = "lengthen `hop`, use a model that does not denoise, or share the sources among PCs"
+_FREE_SPACE = "free some space, or move state_dir"
+_READ_LOG = "see the service's log: journalctl -u pdwatch"
+# By the cause in a health message. For any other, the log says more.
+_REMEDIES = {
+    "starting": "try again in a minute",
+    "no_samples": _FIND_DEVICE,
+    "flat_input": _FIND_SIGNAL,
+    "bad_samples": _FIND_SIGNAL,
+    "floor_collapsed": "if the change was deliberate, `pdwatch accept` its health alarm",
+    "maintenance": "`pdwatch maintenance --end` returns it to service",
+    "busy": "try again when it has finished",
+    "clipping": _GAIN_DOWN,
+    "dropouts": _CHECK_LOAD,
+    "lost_samples": _CHECK_LOAD,
+    "slow_analysis": _SPEED_UP,
+    "disk_filling": _FREE_SPACE,
+    "disk_failed": f"free some space; if there is enough, {_READ_LOG}",
+    "over_quota": "raise quota_mb, or move taught recordings away",
+}
 
 
 class Check(NamedTuple):
@@ -73,9 +100,8 @@ def examine(config: Config) -> Iterator[Check]:
             yield from _device(wiring, models)
     if cores:
         finding = f"the audio sources need {cores:.1%} of one core"
-        remedy = "lengthen `hop`, use a model that does not denoise, or share the sources among PCs"
-        yield Check("ok", "speed", finding) if cores < 0.7 else Check("failed", "speed", finding, remedy)
-    yield _disk(config)
+        yield Check("ok", "speed", finding) if cores < 0.7 else Check("failed", "speed", finding, _SPEED_UP)
+    yield _disk(config.service, running)
     yield _clock()
 
 
@@ -95,22 +121,22 @@ def _configuration(config: Config) -> Iterator[Check]:
 
 
 def _addresses(config: Config) -> Iterator[Check]:
-    addresses = dict(
-        zip(("feed", "snapshots"), feed_addresses(config.feed.publish, config.feed.snapshot), strict=True)
-    )
+    publish, snapshot = feed_addresses(config.feed.publish, config.feed.snapshot)
+    addresses = {"feed": publish, "snapshots": snapshot}
     if config.web.enabled:
-        addresses["dashboard"] = Address.parse(config.web.listen)
+        addresses["dashboard"] = config.web.address
     for subject, table in ("Modbus", config.modbus), ("Prometheus", config.prometheus):
         if table and table.listen:
             addresses[subject] = Address.parse(table.listen)
-    for subject, address in addresses.items():
-        try:
-            socket.create_server(
-                address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET
-            ).close()
-            yield Check("ok", subject, f"{address} is free")
-        except OSError as error:
-            yield Check("failed", subject, str(error), "stop what uses that address, or configure another")
+    # Held together, so that two settings cannot both have one port.
+    with ExitStack() as held:
+        for subject, address in addresses.items():
+            try:
+                held.enter_context(listen(address, subject))
+                yield Check("ok", subject, f"{address} is free")
+            except PdwatchError as error:
+                finding, _, remedy = str(error).partition("; ")
+                yield Check("failed", subject, finding, remedy)
     if config.feed.key and config.feed.allow:
         try:
             Keys.load(config.feed.key, config.feed.key)
@@ -125,7 +151,7 @@ def _running_service(config: Config) -> Iterator[Check]:
         with Client.from_settings(config.feed) as client:
             snapshot = client.snapshot()
     except PdwatchError as error:
-        yield Check("failed", "service", str(error), "see its log: journalctl -u pdwatch")
+        yield Check("failed", "service", str(error), _READ_LOG)
         return
     yield Check("ok", "service", "running")
     for health in snapshot["health"]:
@@ -134,7 +160,7 @@ def _running_service(config: Config) -> Iterator[Check]:
             yield Check("ok", health["source"], finding)
         else:
             verdict: Literal["warning", "failed"] = "failed" if health["state"] == "failure" else "warning"
-            yield Check(verdict, health["source"], finding, "docs/alarms.md gives the remedy for each cause")
+            yield Check(verdict, health["source"], finding, _REMEDIES.get(health["causes"][0], _READ_LOG))
 
 
 def _model(wiring: Wiring, model: Model) -> Check:
@@ -175,8 +201,7 @@ def _device(wiring: Wiring, models: dict[str, Model]) -> Iterator[Check]:
                 if heard_s >= _LISTEN_S:
                     break
     except PdwatchError as error:
-        remedy = "check its power and cable, its name in the configuration, and the groups audio and dialout"
-        yield Check("failed", wiring.name, str(error), remedy)
+        yield Check("failed", wiring.name, str(error), _FIND_DEVICE)
         return
     yield Check("ok", wiring.name, finding)
     for name, analysis in analyses.items():
@@ -190,9 +215,7 @@ def _level(subject: str, results: list[Result]) -> Check:
         return Check("failed", subject, "the input is overloaded", _GAIN_DOWN)
     if 2 * sum(result.label is not None for result in results) <= len(results):
         finding = "the input is not finite" if "non_finite" in qualities else "the input is flat or missing"
-        return Check(
-            "failed", subject, finding, "check the cable, `channel`, the card's mute and the squelch"
-        )
+        return Check("failed", subject, finding, _FIND_SIGNAL)
     if "clipped" in qualities or "overloaded" in qualities:
         return Check("warning", subject, "the input clips", _GAIN_DOWN)
     level_dbfs = median(result.measure("level_dbfs") for result in results)
@@ -203,21 +226,30 @@ def _level(subject: str, results: list[Result]) -> Check:
     return Check("ok", subject, f"{level_dbfs:.0f} dBFS")
 
 
-def _disk(config: Config) -> Check:
-    state_dir = config.service.state_dir.absolute()
+def _disk(settings: ServiceSettings, running: bool) -> Check:
+    """An operator need not be able to write there, and a running service says itself if it cannot."""
+    state_dir = settings.state_dir.absolute()
     nearest = next(folder for folder in (state_dir, *state_dir.parents) if os.access(folder, os.F_OK))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        remedy = "run this as the service's user, or set [service] state_dir"
-        return Check("failed", "disk", f"this user cannot write to {state_dir}", remedy)
+    if not running and (path := _unwritable(state_dir, nearest)):
+        remedy = "run this as the service's user, give that user the folder (chown -R), or move state_dir"
+        return Check("failed", "disk", f"this user cannot write to {path}", remedy)
     free_mb = shutil.disk_usage(nearest).free / 1e6
-    finding = f"{free_mb:.0f} MB free for {state_dir}, whose quota is {config.service.quota_mb:g} MB"
-    if free_mb < config.service.min_free_mb:
-        return Check("failed", "disk", finding, "free some space, or move state_dir")
-    if free_mb < config.service.quota_mb:
+    finding = f"{free_mb:.0f} MB free for {state_dir}, whose quota is {settings.quota_mb:g} MB"
+    if free_mb < settings.min_free_mb:
+        return Check("failed", "disk", finding, _FREE_SPACE)
+    if free_mb < settings.quota_mb:
         return Check(
             "warning", "disk", finding, "lower quota_mb, or the disk may fill before old data is dropped"
         )
     return Check("ok", "disk", finding)
+
+
+def _unwritable(state_dir: Path, nearest: Path) -> Path | None:
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        return state_dir
+    # One trial run under sudo leaves these to root.
+    made = filter(Path.exists, (state_dir / JOURNAL_NAME, state_dir / EVIDENCE_FOLDER))
+    return next((path for path in made if not os.access(path, os.W_OK)), None)
 
 
 def _clock() -> Check:
