@@ -157,6 +157,13 @@ def test_a_flapping_source_has_one_health_alarm(events):
     assert [event["event"] for event in events] == ["raised", "cleared"]
 
 
+def test_accepting_a_floor_does_not_lower_the_priority_of_being_blind(events):
+    board = Board(1, 0, events.append)
+    HealthAlarm(board, Key("g", False, "health")).judge(Finding("failure", "floor_collapsed", ""), at(0))
+    board.accept(board.find(1), None, "ann", None, at(1))
+    assert (events[-1]["state"], events[-1]["priority"]) == ("acknowledged", "medium")
+
+
 def test_a_health_alarm_follows_a_lasting_change_of_cause(events):
     alarm = HealthAlarm(Board(1, 0, events.append), Key("g", False, "health"))
     for second in range(100):

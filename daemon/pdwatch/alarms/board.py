@@ -133,7 +133,8 @@ class Board:
         """Take the present level as the baseline. Without one, the next level heard will be it."""
         trigger: Trigger | None = "acknowledge" if alarm.state in UNANSWERED else None
         facts = {"level_db": level_db, "baseline_db": level_db, "steps": 0, "priority": PRIORITIES[0]}
-        self._apply(alarm, trigger, "accepted", now, by, note, **facts)
+        # A source whose floor is accepted can still be blind for another cause.
+        self._apply(alarm, trigger, "accepted", now, by, note, **({} if alarm.rule == "health" else facts))
 
     def close(self, alarm: Alarm, by: str | None, note: str | None, now: Moment) -> None:
         """End an alarm that cannot clear, as at a frequency no longer watched. If it holds, it returns."""
