@@ -157,8 +157,10 @@ def test_a_lost_recording_is_reported_whatever_bytes_its_name_has(tmp_path):
     (tmp_path / "in").mkdir()
     path = write_wav(tmp_path / "a.wav", audio(1)).rename(tmp_path / "in" / os.fsdecode(b"m\xfcll.wav"))
     with Site(tmp_path, '[[source]]\nname = "a"\ndriver = "replay"\nfiles = ["in"]\nloop = true') as site:
+        site.wait_for_health(label="random_noise")
         path.unlink()
         assert "ll.wav" in site.wait_for_alarm(rule="health")["reason"]
+        assert site.command("status").stdout.count(": held") == 4
 
 
 def test_it_starts_on_a_disk_that_refuses_its_socket_and_takes_commands_later(tmp_path):

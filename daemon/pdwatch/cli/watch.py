@@ -172,16 +172,19 @@ def _status_lines(health: Message) -> list[str]:
         f"  model      {health['model']}{origin}; "
         f"{health['overflows']} overflows, {health['restarts']} restarts",
     ]
-    for rule in health["rules"]:
-        share = "no valid data" if rule["share"] is None else f"{rule['share']:.0%}"
-        if rule["clears_in_s"] is not None:
-            verdict = f"raised; clears after {rule['clears_in_s']:.0f} s more of quiet"
-        else:
-            verdict = "held" if rule["nearness"] is None else f"{rule['nearness']:.0%} of the way to firing"
-        place = f" at {frequency_text(rule['frequency_hz'])}" if rule["frequency_hz"] else ""
-        seen = f"{share} of {rule['span_s']:g} s{place}, limit {rule['limit']:.0%}"
-        lines.append(f"  {rule['rule']:11}{seen}: {verdict}")
-    return lines
+    return lines + [_rule_line(rule, "no_samples" in health["causes"]) for rule in health["rules"]]
+
+
+def _rule_line(rule: Message, stopped: bool) -> str:
+    """A span is listening time, so while nothing arrives its figures are of the past."""
+    held = stopped or rule["nearness"] is None
+    if rule["clears_in_s"] is None:
+        verdict = "held" if held else f"{rule['nearness']:.0%} of the way to firing"
+    else:
+        verdict = "raised; " + ("held" if held else f"clears after {rule['clears_in_s']:.0f} s more of quiet")
+    share = "no valid data" if held else f"{rule['share']:.0%}"
+    place = f" at {frequency_text(rule['frequency_hz'])}" if rule["frequency_hz"] else ""
+    return f"  {rule['rule']:11}{share} of {rule['span_s']:g} s{place}, limit {rule['limit']:.0%}: {verdict}"
 
 
 def _standing_line(alarm: Message) -> str:
