@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.ensemble import ExtraTreesClassifier
 
-from pdwatch.training.comparison import alarm_shares
 from pdwatch.training.estimators.graphs import forest_vote
-from pdwatch.training.recipes import Examples
-from pdwatch.training.scores import MIN_ROWS, cross_validate, grouped_folds, score
+from pdwatch.training.recipes import MIN_ROWS, Examples
+from pdwatch.training.scores import alarm_shares, cross_validate, grouped_folds, score
 from tests.training.sounds import blobs
 
 
@@ -66,5 +65,6 @@ def test_a_classifier_that_only_recognises_recordings_scores_by_chance():
     def fit(examples, seed):
         return forest_vote(ExtraTreesClassifier(5, random_state=seed).fit(examples.features, examples.labels))
 
-    assert cross_validate(fit, Examples(features, labels, np.arange(400))).accuracy > 0.95
-    assert cross_validate(fit, Examples(features, labels, groups)).accuracy < 0.7
+    dealt, grouped = Examples(features, labels, np.arange(400)), Examples(features, labels, groups)
+    assert cross_validate(fit, dealt, grouped_folds(dealt)).accuracy > 0.95
+    assert cross_validate(fit, grouped, grouped_folds(grouped)).accuracy < 0.7

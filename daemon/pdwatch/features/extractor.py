@@ -20,8 +20,15 @@ class Extractor:
         rows = np.ascontiguousarray(rows, dtype=np.float32)
         found = self.feature_set.extract(rows)
         if self.denoise_below_db is not None:
-            for index, row in enumerate(rows):
-                if features.papr_db(row) < self.denoise_below_db:
-                    denoised = features.alif_tv(row).astype(np.float32)
-                    found.features[index] = self.feature_set.extract(denoised[np.newaxis]).features[0]
+            overwrite_denoised(self.feature_set, rows, self.denoise_below_db, found.features)
         return found
+
+
+def overwrite_denoised(
+    feature_set: FeatureSet, rows: NDArray[np.float32], gate_db: float, values: NDArray[np.float64]
+) -> None:
+    """In `values`, give each row whose PAPR is under the gate the features that it has after ALIF-TV."""
+    for index, row in enumerate(rows):
+        if features.papr_db(row) < gate_db:
+            denoised = features.alif_tv(row).astype(np.float32)
+            values[index] = feature_set.extract(denoised[np.newaxis]).features[0]

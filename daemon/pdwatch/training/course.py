@@ -21,8 +21,8 @@ from pdwatch.training.labelled.naming import place
 from pdwatch.training.labelled.reading import Material, read_material
 from pdwatch.training.packaging import write_model
 from pdwatch.training.progress import Progress
-from pdwatch.training.recipes import Recipe, recipes
-from pdwatch.training.scores import FOLDS, MIN_ROWS, Fit, Scores, cross_validate, grouped_folds
+from pdwatch.training.recipes import MIN_ROWS, Fit, Recipe, recipes
+from pdwatch.training.scores import FOLDS, Scores, cross_validate, grouped_folds, tested_classes
 
 DEFAULT_RECIPES: dict[Signal, str] = {"audio": "emi", "captures": "uhf"}
 ADAPTED = "adapted"
@@ -118,7 +118,7 @@ def prepare(folder: LabelledFolder, method: Method, progress: Progress) -> Cours
     if count < MIN_ROWS:
         raise PdwatchError(f"{folder.root}: {label} has {count} usable example, and a class needs {MIN_ROWS}")
     course = Course(recipe.name, recipe.fit, material, extractor, rate_hz, rules, method.seed)
-    return _with_best_gate(course, progress) if method.search_gate else course
+    return _with_best_gate(course, recipe.quick_fit or recipe.fit, progress) if method.search_gate else course
 
 
 def validate(course: Course, progress: Progress) -> Validation | None:
@@ -168,19 +168,19 @@ def _folds(material: Material, count: int, seed: int) -> tuple[list[NDArray[np.b
     for held_out, groups in ("sites", material.sites), ("recordings", examples.groups):
         if groups is not None:
             folds = grouped_folds(replace(examples, groups=groups), count, seed)
-            if folds and len(np.unique(examples.labels[np.any(folds, axis=0)])) >= needed:
+            if len(tested_classes(examples, folds)) >= needed:
                 return folds, held_out
     return [], "recordings"
 
 
-def _with_best_gate(course: Course, progress: Progress) -> Course:
+def _with_best_gate(course: Course, fit: Fit, progress: Progress) -> Course:
     both = course.material.examples
     folds, _ = _folds(course.material, GATE_SEARCH_FOLDS, course.seed)
     if not folds:
         raise PdwatchError(
             "too few recordings to search for a gate; add a second of each class, or use --denoise"
         )
-    gate_db, merits = search_gate(course.fit, both, folds, course.seed, progress)
+    gate_db, merits = search_gate(fit, both, folds, course.seed, progress)
     return replace(
         course,
         material=replace(course.material, examples=at_gate(both, gate_db)),

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from pdwatch import features
 from pdwatch.features.denoising import PAPR_GATE_DB
-from pdwatch.features.extractor import Extractor
+from pdwatch.features.extractor import overwrite_denoised
 from pdwatch.features.sets import FeatureSet
 from pdwatch.training.progress import Progress
-from pdwatch.training.recipes import Examples
-from pdwatch.training.scores import Fit, cross_validate
+from pdwatch.training.recipes import Examples, Fit
+from pdwatch.training.scores import cross_validate
 
 GATES_DB = tuple(float(gate_db) for gate_db in range(10, 21))
 
@@ -27,11 +27,10 @@ class BothWays:
     highest_gate_db: float = max(GATES_DB)
 
     def __call__(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
-        paprs_db = [features.papr_db(row) for row in rows]
-        ways = (
-            Extractor(self.feature_set, gate_db)(rows).features for gate_db in (None, self.highest_gate_db)
-        )
-        return np.column_stack([paprs_db, *ways])
+        heard = self.feature_set.extract(rows).features
+        denoised = heard.copy()
+        overwrite_denoised(self.feature_set, rows, self.highest_gate_db, denoised)
+        return np.column_stack([[features.papr_db(row) for row in rows], heard, denoised])
 
 
 def at_gate(both: Examples, gate_db: float | None) -> Examples:

@@ -1,22 +1,19 @@
 """How well a classifier does, and cross-validation that keeps a group's rows together."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pdwatch.labels import UNKNOWN
+from pdwatch.labels import UNKNOWN, Rule
 from pdwatch.models.classifier import Classifier
-from pdwatch.training.recipes import Examples
+from pdwatch.training.recipes import MIN_ROWS, Examples, Fit
 
 FOLDS = 5
-MIN_ROWS = 2
-"""The fewest examples of a class that a recipe is given."""
 BATCH_ROWS = 1024
 
-Fit = Callable[[Examples, int], Classifier]
 Labels = Sequence[str] | NDArray[np.str_]
 
 
@@ -103,6 +100,19 @@ def score(truth: Labels, predicted: Labels) -> Scores:
     return Scores(tuple(classes.tolist()), answers, confusion)
 
 
+def alarm_shares(scores: Scores, rules: Mapping[str, Rule]) -> dict[str, float | None]:
+    """Of the faults, and of the harmless rows, the share whose answer feeds an alarm.
+
+    A share of no rows is None. This compares models whose classes have different names.
+    """
+    alarming = [rules.get(answer) in ("arcing", "discharge") for answer in scores.answers]
+    shares = {}
+    for name, kinds in ("faults_found", ("arcing", "discharge")), ("false_alarms", ("harmless",)):
+        counts = scores.confusion[[rules.get(label) in kinds for label in scores.classes]]
+        shares[name] = round(float(counts[:, alarming].sum() / counts.sum()), 6) if counts.size else None
+    return shares
+
+
 def predict(classifier: Classifier, features: NDArray[np.float64]) -> list[str]:
     """In batches, as a graph's working memory grows with its input."""
     starts = range(0, len(features), BATCH_ROWS)
@@ -136,13 +146,15 @@ def grouped_folds(
     return [fold_of[groups] == fold for fold in range(folds) if held[fold].any()]
 
 
-def cross_validate(
-    fit: Fit, examples: Examples, folds: Iterable[NDArray[np.bool_]] | None = None, seed: int = 0
-) -> Scores:
+def tested_classes(examples: Examples, folds: Sequence[NDArray[np.bool_]]) -> set[str]:
+    return {label for held in folds for label in np.unique(examples.labels[held]).tolist()}
+
+
+def cross_validate(fit: Fit, examples: Examples, folds: Iterable[NDArray[np.bool_]], seed: int = 0) -> Scores:
     """Score each fold by a classifier that `fit` made from the other rows. There must be a fold."""
     truth: list[str] = []
     predicted: list[str] = []
-    for held in grouped_folds(examples, seed=seed) if folds is None else folds:
+    for held in folds:
         truth += examples.labels[held].tolist()
         predicted += predict(fit(examples.take(~held), seed), examples.features[held])
     return score(truth, predicted)

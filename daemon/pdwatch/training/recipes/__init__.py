@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from pdwatch.models.classifier import Classifier
 
+MIN_ROWS = 2
+"""The fewest examples of a class that a recipe is given."""
+
 
 @dataclass(frozen=True, slots=True)
 class Examples:
@@ -30,14 +33,23 @@ class Examples:
         own_rows = (np.flatnonzero(self.labels == label) for label in np.unique(self.labels))
         return self.take(np.sort(np.concatenate([rng.permutation(own)[:per_class] for own in own_rows])))
 
+    def at_most(self, rows: int, seed: int) -> Self:
+        """As `thin`, with `rows` shared equally among the classes."""
+        return self.thin(max(MIN_ROWS, rows // len(np.unique(self.labels))), seed)
+
+
+Fit = Callable[[Examples, int], Classifier]
+"""Takes the examples and a seed."""
+
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
     name: str
     summary: str
     feature_set: str
-    fit: Callable[[Examples, int], Classifier]
-    """Takes the examples and a seed."""
+    fit: Fit
+    quick_fit: Fit | None = None
+    """Stands in for a slow `fit` where many sets of examples are only to be ranked."""
 
 
 def recipes() -> dict[str, Recipe]:

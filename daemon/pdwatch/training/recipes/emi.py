@@ -14,7 +14,7 @@ from pdwatch.training.estimators.graphs import Graph
 from pdwatch.training.estimators.networks import Matrix, Network, Scaling, temperature
 from pdwatch.training.estimators.novelty import with_novelty
 from pdwatch.training.recipes import Examples, Recipe
-from pdwatch.training.scores import grouped_folds
+from pdwatch.training.scores import grouped_folds, tested_classes
 from pdwatch_drivers.simulated.emi.sites import CLASSES, draw_site, record
 
 SITES_PER_CLASS = 60
@@ -53,7 +53,7 @@ def _learn(inputs: Matrix, truth: NDArray[np.intp], seed: int) -> Network:
 def _held_out(examples: Examples, seed: int) -> list[NDArray[np.bool_]]:
     """Whole recordings where every class has some to spare; otherwise, thirds of each class in order."""
     folds = grouped_folds(examples, FOLDS, seed, keep=1)
-    if folds and set(examples.labels[np.any(folds, axis=0)]) == set(examples.labels):
+    if tested_classes(examples, folds) == set(examples.labels):
         return folds
     thirds = np.zeros(len(examples.labels), np.int64)
     for number, label in enumerate(np.unique(examples.labels)):

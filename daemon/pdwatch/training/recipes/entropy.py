@@ -1,6 +1,7 @@
 """The two classifiers of Mitiche et al., Entropy 2018, 20(8), 549, on the four entropies."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from pdwatch.models.classifier import Classifier
-from pdwatch.training.estimators.graphs import export, forest_vote
+from pdwatch.training.estimators.graphs import export, forest_vote, majority_vote
 from pdwatch.training.estimators.novelty import with_novelty
 from pdwatch.training.recipes import Examples, Recipe
-from pdwatch.training.scores import grouped_folds, score
+from pdwatch.training.scores import grouped_folds, score, tested_classes
 
 # The first of equally good settings wins, so the milder ones lead.
 SVM_GRID = (
@@ -27,6 +28,8 @@ SVM_GRID = (
 SEARCH_FOLDS = 3
 TREES = 500
 DEPTH = 5
+QUICK_SETTING = {"kernel": "rbf", "C": 10, "gamma": 2.5}
+QUICK_TREES = 50
 
 # An SVM's cost grows with the square of its rows, and four features are soon learnt.
 SEARCH_ROWS = 900
@@ -37,22 +40,29 @@ MAX_SOLVER_STEPS = 50_000
 
 def fit_svm(examples: Examples, seed: int) -> Classifier:
     """One machine for each pair of classes, with probabilities calibrated on their votes and margins."""
-    sample = _thin(examples, SVM_ROWS, seed)
+    sample = examples.at_most(SVM_ROWS, seed)
     smallest_class = int(np.unique(sample.labels, return_counts=True)[1].min())
     folds = StratifiedKFold(min(3, smallest_class), shuffle=True, random_state=seed)
     with warnings.catch_warnings():
         # A setting that does not converge on overlapping classes is judged as it stands.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        machine = _machine(search_svm(_thin(sample, SEARCH_ROWS, seed), seed))
+        machine = _machine(search_svm(sample.at_most(SEARCH_ROWS, seed), seed))
         calibrated = CalibratedClassifierCV(machine, cv=folds, ensemble=False)
         pipeline = make_pipeline(StandardScaler(), calibrated).fit(sample.features, sample.labels)
     return with_novelty(export(pipeline, sample.features), examples, seed)
 
 
+def _quick_svm(examples: Examples, seed: int) -> Classifier:
+    """Without the grid search and the calibration, which are nine tenths of the work."""
+    sample = examples.at_most(SVM_ROWS, seed)
+    pipeline = make_pipeline(StandardScaler(), _machine(QUICK_SETTING)).fit(sample.features, sample.labels)
+    return majority_vote([pipeline], pipeline.classes_.tolist())
+
+
 def search_svm(examples: Examples, seed: int) -> dict[str, Any]:
     """The kernel and parameters with the best balanced accuracy on held-out groups."""
     folds = grouped_folds(examples, SEARCH_FOLDS, seed, keep=1)
-    if not folds or set(examples.labels[np.any(folds, axis=0)]) != set(examples.labels):
+    if tested_classes(examples, folds) != set(examples.labels):
         single_rows = Examples(examples.features, examples.labels, np.arange(len(examples.labels)))
         folds = grouped_folds(single_rows, SEARCH_FOLDS, seed, keep=1)
     scaled, labels = StandardScaler().fit_transform(examples.features), examples.labels
@@ -66,22 +76,32 @@ def search_svm(examples: Examples, seed: int) -> dict[str, Any]:
 
 
 def fit_forest(examples: Examples, seed: int) -> Classifier:
-    sample = _thin(examples, FOREST_ROWS, seed)
-    forest = RandomForestClassifier(TREES, criterion="entropy", max_depth=DEPTH, random_state=seed)
-    return with_novelty(forest_vote(forest.fit(sample.features, sample.labels)), examples, seed)
+    return with_novelty(_forest(TREES, examples, seed), examples, seed)
+
+
+def _forest(trees: int, examples: Examples, seed: int) -> Classifier:
+    sample = examples.at_most(FOREST_ROWS, seed)
+    forest = RandomForestClassifier(trees, criterion="entropy", max_depth=DEPTH, random_state=seed)
+    return forest_vote(forest.fit(sample.features, sample.labels))
 
 
 def _machine(setting: dict[str, Any]) -> Any:
     return SVC(**setting, class_weight="balanced", max_iter=MAX_SOLVER_STEPS)
 
 
-def _thin(examples: Examples, rows: int, seed: int) -> Examples:
-    return examples.thin(max(2, rows // len(np.unique(examples.labels))), seed)
-
-
 RECIPES = (
     Recipe(
-        "entropy-svm", "Four entropies and a one-against-one SVM, found by grid search", "entropy", fit_svm
+        "entropy-svm",
+        "Four entropies and a one-against-one SVM, found by grid search",
+        "entropy",
+        fit_svm,
+        _quick_svm,
     ),
-    Recipe("entropy-forest", "Four entropies and the vote of 500 trees of depth 5", "entropy", fit_forest),
+    Recipe(
+        "entropy-forest",
+        "Four entropies and the vote of 500 trees of depth 5",
+        "entropy",
+        fit_forest,
+        partial(_forest, QUICK_TREES),
+    ),
 )

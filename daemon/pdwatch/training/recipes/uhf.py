@@ -32,7 +32,7 @@ TRANSIENT_LIMIT, RECORD_LIMIT = 1.3, 2.0
 
 
 def fit_uhf(examples: Examples, seed: int) -> Classifier:
-    sample = examples.thin(max(2, MAX_ROWS // len(np.unique(examples.labels))), seed)
+    sample = examples.at_most(MAX_ROWS, seed)
     scaling = Scaling.of(sample.features)
     inputs, labels = scaling(sample.features).astype(np.float64), sample.labels
     classes = len(np.unique(labels))

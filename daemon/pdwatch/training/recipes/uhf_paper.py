@@ -32,7 +32,7 @@ CALIBRATION_FOLDS = 5
 def learner(name: str, examples: Examples, seed: int) -> Any:
     """Unfitted, with its parameters chosen on `examples`."""
     if name == "svm":
-        sample = _thin(examples, SEARCH_ROWS, seed)
+        sample = examples.at_most(SEARCH_ROWS, seed)
         return tuned_svm(sample.features, sample.labels, seed)
     network = MLPClassifier(
         (HIDDEN_UNITS,), "tanh", solver="lbfgs", max_iter=MAX_ITERATIONS, random_state=seed
@@ -54,7 +54,7 @@ def train(member: Any, bagging: str, examples: Examples, seed: int) -> Any:
 
 
 def _fit(name: str, bagging: str, examples: Examples, seed: int) -> Classifier:
-    sample = _thin(examples, MAX_ROWS, seed)
+    sample = examples.at_most(MAX_ROWS, seed)
     member = learner(name, sample, seed)
     classes, counts = np.unique(sample.labels, return_counts=True)
     if (name, bagging) == ("svm", "nba") and counts.min() >= CALIBRATION_FOLDS:
@@ -67,10 +67,6 @@ def _fit(name: str, bagging: str, examples: Examples, seed: int) -> Classifier:
     else:
         classifier = majority_vote([fitted] if bagging == "nba" else fitted.estimators_, classes.tolist())
     return with_novelty(classifier, examples, seed)
-
-
-def _thin(examples: Examples, rows: int, seed: int) -> Examples:
-    return examples.thin(max(2, rows // len(np.unique(examples.labels))), seed)
 
 
 RECIPES = tuple(
