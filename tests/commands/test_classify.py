@@ -212,24 +212,6 @@ def test_onnxruntime_keeps_no_telemetry(tmp_path, pd):
     assert not list(tmp_path.rglob("*onnxruntime*"))
 
 
-def test_a_model_never_replaces_another_kind_of_file(tmp_path):
-    (tmp_path / "site.toml").write_text("version = 1")
-    assert (
-        "not a model"
-        in pdwatch("model", "install", SHIPPED["audio"], tmp_path / "site.toml", expect=2).stderr
-    )
-    assert (tmp_path / "site.toml").read_text() == "version = 1"
-
-
-def test_one_model_places_the_classes_of_the_other_in_a_comparison(tmp_path):
-    for seed in range(2):
-        write_wav(tmp_path / "own" / "Cooling fan" / f"{seed}.wav", audio(2, "pd", seed=seed))
-        write_wav(tmp_path / "own" / "arcing" / f"{seed}.wav", audio(2, "arcing", seed=seed))
-    pdwatch("train", tmp_path / "own", "--out", tmp_path / "m", "--rule", "Cooling fan=harmless")
-    done = pdwatch("evaluate", tmp_path / "own", "--model", tmp_path / "m", "--shipped", "--json")
-    assert sorted(round(line["false_alarms"]) for line in json_lines(done.stdout)) == [0, 1]
-
-
 def test_a_stations_keying_is_not_called_locked_to_the_mains(tmp_path):
     path = write_wav(tmp_path / "radio.wav", audio(2, "data_modulation", seed=2))
     assert {line["mains_hz"] for line in json_lines(pdwatch("classify", path, "--json").stdout)} == {None}

@@ -14,6 +14,7 @@ from pdwatch.training.papers import entropy_paper
 from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples, recipes
 from pdwatch.training.scores import grouped_folds
+from tests.signals import audio, write_wav
 from tests.support import json_lines, pdwatch
 from tests.training.sounds import sound, write_class
 
@@ -34,7 +35,8 @@ def test_a_model_trained_by_the_command_classifies_new_recordings(folder, tmp_pa
 def test_the_model_before_is_kept_and_one_command_swaps_it_back(train, run, folder, tmp_path):
     model = tmp_path / "site.pdmodel"
     first = train(folder).lines[0]["model"]
-    assert "no earlier model" in run("model", "rollback", model, expect=1).err
+    for path in model, ".":
+        assert "no earlier model" in run("model", "rollback", path, expect=1).err
     model.chmod(0o640)
     second = train(folder, "--seed", 1).lines[0]["model"]
     assert train(folder, "--seed", 1).lines[0]["model"] == second != first
@@ -86,8 +88,10 @@ def test_a_failed_training_leaves_both_models_as_they_were(train, folder, tmp_pa
         (["--gate-db", "12", "--search-gate"], "either", 2),
         (["--adapt"], "no recipe", 2),
         (["--plot", "scores.docx"], ".png", 2),
+        (["--plot", "scores.pgf"], ".png", 2),
+        (["--rule", "pd=arcing", "--rule", "PD=harmless"], "two rules", 2),
         (["--out", "."], "not a file", 2),
-        (["--out", "missing/site.pdmodel"], "cannot write missing/site.pdmodel", 1),
+        (["--out", "missing/site.pdmodel"], "cannot write missing/site.pdmodel", 2),
     ],
 )
 def test_a_wrong_call_is_refused_before_the_work(
@@ -96,6 +100,22 @@ def test_a_wrong_call_is_refused_before_the_work(
     monkeypatch.chdir(tmp_path)
     done = train(folder, *options, expect=status)
     assert cause in done.err and "Extracting" not in done.err
+
+
+def test_a_model_never_replaces_another_kind_of_file(run, tmp_path):
+    (tmp_path / "site.toml").write_text("version = 1")
+    for command in ("model", "install", SHIPPED["audio"]), ("reproduce", "uhf-model", "--sites", 40, "--out"):
+        assert "not a model" in run(*command, tmp_path / "site.toml", expect=2).err
+    assert (tmp_path / "site.toml").read_text() == "version = 1"
+
+
+def test_one_model_places_the_classes_of_the_other_in_a_comparison(train, run, tmp_path):
+    for seed in range(2):
+        write_wav(tmp_path / "own" / "Cooling fan" / f"{seed}.wav", audio(2, "pd", seed=seed))
+        write_wav(tmp_path / "own" / "arcing" / f"{seed}.wav", audio(2, "arcing", seed=seed))
+    train(tmp_path / "own", "--rule", "Cooling fan=harmless")
+    done = run("evaluate", tmp_path / "own", "--model", tmp_path / "site.pdmodel", "--shipped", "--json")
+    assert [round(line["false_alarms"]) for line in done.lines] == [0, 1]
 
 
 def test_evaluate_compares_a_new_model_with_the_running_one(train, run, folder, tmp_path):
@@ -118,6 +138,13 @@ def test_evaluate_compares_a_new_model_with_the_running_one(train, run, folder, 
     done = run("evaluate", folder, "--model", new, "--config", config)
     assert "running on generator-1" in done.out.strip().split("\n\n")[-1]
     assert "trained on 9 of these 9 recordings" in done.err and "trained on 6 of these 9" in done.err
+
+
+def test_a_rule_given_to_evaluate_counts_and_a_mistyped_one_is_refused(run, folder):
+    (folder / "pd").rename(folder / "Bay 4")
+    (scores,) = run("evaluate", folder, "--shipped", "--rule", "bay_4=discharge", "--json").lines
+    assert scores["faults_found"] is not None
+    assert "bay_5" in run("evaluate", folder, "--shipped", "--rule", "bay_5=discharge", expect=2).err
 
 
 def test_evaluate_without_a_model_cross_validates_as_train_does(train, run, folder):
@@ -173,13 +200,14 @@ def test_the_search_sees_the_features_that_the_service_will(gate_db):
     np.testing.assert_array_equal(at_gate(both, gate_db).features, Extractor(entropy, gate_db)(rows).features)
 
 
-def test_the_search_finds_the_only_good_gate(small_recipes):
+@pytest.mark.parametrize("recipe", ["entropy-svm", "entropy-forest"])
+def test_the_search_finds_the_only_good_gate(recipe):
     """Windows at 11.5 dB show their class only denoised, and those at 12.5 dB only as heard."""
     index = np.arange(160)
     is_b, noisy, noise = index % 2, index // 2 % 2, np.random.default_rng(0).normal(5, 1, (2, 160))
     heard, denoised = np.where(noisy, noise[0], is_b), np.where(noisy, is_b, noise[1])
     both = Examples(np.column_stack([12.5 - noisy, heard, denoised]), np.array(["a", "b"])[is_b], index // 8)
-    gate_db, merits = search_gate(recipes()["entropy-svm"].fit, both, grouped_folds(both, 2), 0, Progress())
+    gate_db, merits = search_gate(recipes()[recipe].quick_fit, both, grouped_folds(both, 2), 0, Progress())
     assert gate_db == 12 and merits[12] == 1 > merits[15]
 
 

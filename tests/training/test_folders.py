@@ -112,6 +112,14 @@ def test_a_class_with_nothing_usable_stops_the_training(train, folder, silent):
     assert "arcing/a.wav" in done.err and "arcing" in done.err.splitlines()[-1]
 
 
+def test_filed_by_site_no_class_drops_out_unsaid(train, folder, tmp_path):
+    north = shutil.copytree(folder, tmp_path / "in/north")
+    (north / "arcing").mkdir()
+    assert f"{north / 'arcing'}: the folder is empty" in train(tmp_path / "in").err
+    (north / "arcing/a.wav").write_bytes(b"not audio")
+    assert "no recording of arcing can be read" in train(tmp_path / "in", expect=1).err
+
+
 def test_one_class_is_refused_with_the_way_out(train, folder):
     shutil.rmtree(folder / "random_noise")
     done = train(folder, expect=1)

@@ -74,12 +74,10 @@ def test_real_traces_and_their_parts_get_no_defects_name(shipped, shared_data, n
     assert share_named(shipped, capture.volts[0, :50_000].reshape(-1, 1000)) == 0
 
 
-def test_the_command_rebuilds_the_same_model_from_a_seed(tmp_path):
-    (line,) = json_lines(
-        pdwatch("reproduce", "uhf-model", "--sites=40", "--json", "--out", tmp_path / "a").stdout
-    )
+def test_the_command_rebuilds_the_same_model_from_a_seed_and_leaves_the_shipped_one(tmp_path):
+    (line,) = json_lines(pdwatch("reproduce", "uhf-model", "--sites=40", "--json", cwd=tmp_path).stdout)
     assert (
         line["model"]
-        == load_model(tmp_path / "a").id
+        == load_model(tmp_path / "uhf.pdmodel").id
         == build_uhf_model(tmp_path / "b", 40, 0, Progress()).id
     )

@@ -26,7 +26,7 @@ def entropy_paper(
     from pdwatch.training.papers.entropy_paper import DENOISED_SITES, SITE_CLASSES, reproduce
 
     with showing_progress() as progress:
-        outcomes = reproduce(windows, folds, seed % 2**32, progress)
+        outcomes = reproduce(windows, folds, seed, progress)
     if as_json:
         for one in outcomes:
             facts = {"experiment": one.experiment, "denoised": one.denoised, "recipe": one.recipe}

@@ -12,13 +12,11 @@ from pdwatch.cli.training_output import percent, print_classes, print_summary, s
 from pdwatch.errors import PdwatchError, UsageError
 
 if TYPE_CHECKING:
-    from pdwatch.labels import Signal
     from pdwatch.models.file import Model
+    from pdwatch.training.comparison import Trial
     from pdwatch.training.course import Course, Method, Validation
 
-TOO_FEW = (
-    "too few recordings to cross-validate: one of each class must be held out, so each needs at least two"
-)
+TOO_FEW = "too few recordings to cross-validate: each class needs one to hold out, and two examples besides"
 
 Folder = Annotated[
     Path,
@@ -132,10 +130,9 @@ def evaluate(
 ) -> None:
     """Score models on labelled recordings, side by side. With no model named, cross-validate a recipe."""
     from pdwatch.models.file import SHIPPED, load_model
-    from pdwatch.training.comparison import alarm_shares, try_models
+    from pdwatch.training.comparison import running_models, try_models
     from pdwatch.training.course import prepare, validate
     from pdwatch.training.labelled.folders import survey
-    from pdwatch.training.labelled.naming import class_names, place
 
     method = _method(recipe, denoise, gate_db, search_gate, adapt, rule, seed)
     named = bool(model or config or shipped)
@@ -147,32 +144,20 @@ def evaluate(
     with showing_progress() as progress:
         folder = survey(directory, rate, channel, progress)
         if config:
-            models |= _running_models(config, folder.signal)
+            models |= running_models(config, folder.signal)
         if shipped:
             models["shipped"] = load_model(SHIPPED[folder.signal])
+        trials = try_models(folder, models, method.rules, progress) if named else {}
         if recipe or adapt or not named:
             course = prepare(folder, method, progress)
             if not (validation := validate(course, progress)):
                 raise PdwatchError(TOO_FEW)
             title = _title(course, validation)
             results[title], panels[title] = _cross_validated(course, validation), validation.scores
-        trials = try_models(folder, list(models.values()), progress)
-        for (title, one), trial in zip(models.items(), trials, strict=True):
-            typed = class_names(method.rules, trial.scores.classes)
-            given = {typed[name]: rule for name, rule in method.rules.items()}
-            # A class that only another model knows is still a fault or harmless.
-            known = {name: rule for other in models.values() for name, rule in other.manifest.rules.items()}
-            rules = known | place(trial.scores.answers, {}) | one.manifest.rules | given
-            facts = {
-                "name": title,
-                "model": one.id,
-                "recordings": trial.recordings,
-                "trained_on": trial.trained_on,
-            }
-            results[title] = facts | trial.scores.as_dict() | alarm_shares(trial.scores, rules)
-            panels[title] = trial.scores
-            if trial.trained_on:
-                progress.note(_flattery(title, one, trial.trained_on, trial.recordings))
+    for title, trial in trials.items():
+        results[title], panels[title] = {"name": title, **trial.as_dict()}, trial.scores
+        if trial.trained_on:
+            complain(_flattery(title, trial))
     if as_json:
         for scores in results.values():
             print_json(scores)
@@ -199,22 +184,7 @@ def _method(
 
     if denoise and gate_db is None and not search_gate:
         gate_db = PAPR_GATE_DB
-    # scikit-learn takes no larger seed.
-    return Method(recipe, gate_db, search_gate, adapt, parse_rules(rules or ()), seed % 2**32)
-
-
-def _running_models(path: Path, signal: "Signal") -> dict[str, "Model"]:
-    from pdwatch.config import load_config
-    from pdwatch.models.file import SHIPPED, load_model
-
-    sources: dict[Path, list[str]] = {}
-    for source in load_config(path).sources:
-        if source.driver == "replay" or (source.driver == "lecroy") == (signal == "captures"):
-            sources.setdefault(source.model or SHIPPED[signal], []).append(source.name)
-    models = {f"running on {', '.join(names)}": load_model(file) for file, names in sources.items()}
-    if fitting := {title: model for title, model in models.items() if model.manifest.signal == signal}:
-        return fitting
-    raise UsageError(f"no source in {path} delivers {signal}")
+    return Method(recipe, gate_db, search_gate, adapt, parse_rules(rules or ()), seed)
 
 
 def _check_plot(path: Path | None) -> None:
@@ -235,7 +205,7 @@ def _title(course: "Course", validation: "Validation") -> str:
 
 
 def _cross_validated(course: "Course", validation: "Validation") -> dict[str, Any]:
-    from pdwatch.training.comparison import alarm_shares
+    from pdwatch.training.scores import alarm_shares
 
     facts = {"recipe": course.recipe, "denoise_below_db": course.extractor.denoise_below_db}
     return facts | validation.as_dict() | alarm_shares(validation.scores, course.rules)
@@ -248,9 +218,10 @@ def _print_results(results: dict[str, dict[str, Any]]) -> None:
     print_summary(results)
 
 
-def _flattery(title: str, model: "Model", trained_on: int, recordings: int) -> str:
-    text = f"{title} was trained on {trained_on} of these {recordings} recordings, which flatters it"
-    if held := model.manifest.scores.get("cross_validation"):
+def _flattery(title: str, trial: "Trial") -> str:
+    text = f"{title} was trained on {trial.trained_on} of these {trial.recordings} recordings"
+    text += ", which flatters it"
+    if held := trial.model.manifest.scores.get("cross_validation"):
         return f"{text}; with {held['held_out']} held out its accuracy was {percent(held['accuracy'])}"
     return text
 

@@ -8,6 +8,7 @@ import typer
 
 from pdwatch.cli.app import Json, Rate, Seed, print_json, reproduce
 from pdwatch.cli.training_output import print_table, showing_progress
+from pdwatch.errors import UsageError
 
 if TYPE_CHECKING:
     from pdwatch.training.papers.bagging_paper import Estimate, Reproduction
@@ -25,21 +26,16 @@ def bagging_paper(
     as_json: Json = False,
 ) -> None:
     """Tables 2 and 3 of the bagging paper with 95 % intervals, and a plot of each feature by class."""
-    from pdwatch.errors import UsageError
     from pdwatch.training.papers import bagging_paper as paper
     from pdwatch.training.plots import check_plot_path
 
     if folder is None and not simulated:
         raise UsageError("with --no-simulated, name a folder of captures")
     check_plot_path(plot)
-    seed %= 2**32
     with showing_progress() as progress:
-        own = (
-            {}
-            if folder is None
-            else {f"{folder.resolve().name}/": paper.folder_examples(folder, rate_hz, progress)}
-        )
-        sets = ({paper.SIMULATED: paper.simulated_examples(seed)} if simulated else {}) | own
+        sets = {paper.SIMULATED: paper.simulated_examples(seed)} if simulated else {}
+        if folder:
+            sets[f"{folder.resolve().name}/"] = paper.folder_examples(folder, rate_hz, progress)
         paper.draw_feature_intervals(plot, sets)
         found = {name: paper.reproduce(examples, seed, progress) for name, examples in sets.items()}
     for name, tables in found.items():

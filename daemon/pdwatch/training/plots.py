@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from pdwatch.errors import UsageError
@@ -14,8 +13,8 @@ CELL_INCHES = 0.6
 
 def check_plot_path(path: Path) -> None:
     """Refuse now what would otherwise fail after the long work."""
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise UsageError(f"cannot draw into {path}: end its name with .png, .svg or .pdf")
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or path.is_dir():
+        raise UsageError(f"cannot draw into {path}: name a file that ends with .png, .svg or .pdf")
     if not path.parent.is_dir():
         raise UsageError(f"cannot draw into {path}: there is no folder {path.parent}")
 

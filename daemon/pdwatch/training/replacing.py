@@ -16,7 +16,18 @@ from pdwatch.pipeline.fitting import Models
 
 
 def previous_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.previous")
+    return path.parent / f"{path.name}.previous"
+
+
+def check_model_path(path: Path) -> None:
+    """Refuse a place to write a model before any long work."""
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} is not a file; name the model file to write")
+    # A slip of the hand must not cost a configuration or a recording. A damaged model may go.
+    if path.exists() and path.suffix != ".pdmodel" and path.stat().st_size and not _is_model(path):
+        raise UsageError(f"{path} exists, and is not a model; name the model file to write")
+    if not path.parent.is_dir():
+        raise UsageError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 @contextmanager
@@ -25,11 +36,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
     A place that cannot be written is refused on entry, before any long work.
     """
-    if path.exists() and not path.is_file():
-        raise UsageError(f"{path} is not a file; name the model file to write")
-    # A slip of the hand must not cost a configuration or a recording. A damaged model may go.
-    if path.exists() and path.suffix != ".pdmodel" and path.stat().st_size and not _is_model(path):
-        raise UsageError(f"{path} exists, and is not a model; name the model file to write")
+    check_model_path(path)
     try:
         scratch = tempfile.TemporaryDirectory(prefix=".pdwatch-", dir=path.parent)
     except OSError as error:
@@ -48,6 +55,7 @@ def replacing(path: Path) -> Iterator[Path]:
                 os.chown(draft, path.stat().st_uid, path.stat().st_gid)
             draft.replace(path)
             old.replace(previous_of(path))
+        sync(path.parent)
 
 
 def install(new: Path, running: Path) -> Model:

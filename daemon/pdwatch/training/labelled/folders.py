@@ -3,6 +3,7 @@
 import math
 import os
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,9 @@ from pdwatch_drivers.waveforms.files import NotAWaveform
 LAYOUT = "put each class's recordings in a folder named after it, as in DIR/pd/monday.wav"
 RATE_TOLERANCE = 1e-3
 MAX_CLASSES = 64
+
+Places = dict[Path, tuple[str, str | None]]
+"""The name of each recording's class folder, and its site."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +68,7 @@ def survey(root: Path, rate_hz: float | None, channel: int | None, progress: Pro
         raise UsageError(f"{root} is not a folder; {LAYOUT}" if root.exists() else f"{root}: no such folder")
     found = find_recordings([root])
     strays, problems = found.strays, list(found.problems)
-    places = _places(root, found.recordings, progress)
+    places, sites_first = _places(root, found.recordings, progress)
     if (count := len({spelling_key(name) for name, _ in places.values()})) > MAX_CLASSES:
         raise PdwatchError(f"{root} has {count} class folders, over the limit of {MAX_CLASSES}; {LAYOUT}")
     opened: dict[Path, tuple[float, int]] = {}
@@ -94,7 +98,8 @@ def survey(root: Path, rate_hz: float | None, channel: int | None, progress: Pro
     (signal,) = by_signal
     labels = class_names((places[path][0] for path in opened), RULES[signal])
     recordings = [Labelled(path, labels[places[path][0]], places[path][1], *opened[path]) for path in opened]
-    _check_folders(root, list(places), list(opened), strays, progress)
+    _check_classes(root, places, opened.keys(), set(strays))
+    _note_empty_folders(root, places.keys() - strays, sites_first, progress)
     return LabelledFolder(root, signal, recordings, rate_hz, channel)
 
 
@@ -103,8 +108,8 @@ def _rows(recording: Recording) -> int:
     return int(recording.segments * (windows if recording.signal == "audio" else 1))
 
 
-def _places(root: Path, paths: list[Path], progress: Progress) -> dict[Path, tuple[str, str | None]]:
-    """The class folder and the site of each recording that has a class."""
+def _places(root: Path, paths: list[Path], progress: Progress) -> tuple[Places, bool]:
+    """Of the recordings that have a class, and whether the folders of sites hold those of classes."""
     # A name that is not UTF-8 could not go into the manifest.
     folders = {
         path: [os.fsencode(part).decode(errors="replace") for part in path.parent.relative_to(root).parts]
@@ -132,24 +137,24 @@ def _places(root: Path, paths: list[Path], progress: Progress) -> dict[Path, tup
         progress.note(
             f"left out {len(unnamed)} filed under `{UNKNOWN}`, which is no class, such as {unnamed[0]}"
         )
-    return places
+    return places, sites_first
 
 
-def _check_folders(
-    root: Path, filed: list[Path], opened: list[Path], strays: list[Path], progress: Progress
-) -> None:
-    """A class must not drop out of the model in silence."""
-
-    def tops(paths: list[Path] | set[Path]) -> set[str]:
-        return {path.relative_to(root).parts[0] for path in paths}
-
-    used, tried = tops(opened), tops(set(filed) - set(strays))
-    for folder in sorted(root.iterdir()):
-        hidden = folder.name.startswith(".") or folder.name == "__MACOSX"
-        if hidden or not folder.is_dir() or folder.name in used or spelling_key(folder.name) == UNKNOWN:
-            continue
-        if folder.name in tried:
+def _check_classes(root: Path, places: Places, opened: Set[Path], strays: Set[Path]) -> None:
+    """A class must not drop out of the model because its files are damaged."""
+    read = {spelling_key(places[path][0]) for path in opened}
+    for path, (name, _) in places.items():
+        if path not in strays and spelling_key(name) not in read:
             raise PdwatchError(
-                f"{folder}: none of its recordings can be read; mend them or remove the folder"
+                f"{root}: no recording of {name} can be read; mend them or remove their folder"
             )
-        progress.note(f"left out {folder}: the folder is empty, or holds no recordings")
+
+
+def _note_empty_folders(root: Path, filed: Set[Path], sites_first: bool, progress: Progress) -> None:
+    used = {folder for parent in {path.parent for path in filed} for folder in (parent, *parent.parents)}
+    for folder in sorted([*root.glob("*"), *(root.glob("*/*") if sites_first else ())]):
+        passed_over = (
+            folder.name.startswith(".") or folder.name == "__MACOSX" or spelling_key(folder.name) == UNKNOWN
+        )
+        if folder.is_dir() and folder.parent in used and folder not in used and not passed_over:
+            progress.note(f"left out {folder}: the folder is empty, or holds no recordings")

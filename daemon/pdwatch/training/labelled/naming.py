@@ -58,7 +58,8 @@ def parse_rules(options: Sequence[str]) -> dict[str, Rule]:
         rule = rules.get(spelling_key(typed))
         if not name or rule is None:
             raise UsageError(f"--rule {option}: write NAME=arcing, NAME=discharge or NAME=harmless")
-        if given.setdefault(name.strip(), rule) != rule:
+        name = class_names([name.strip()], given)[name.strip()]
+        if given.setdefault(name, rule) != rule:
             raise UsageError(f"--rule gives {name} two rules")
     return given
 

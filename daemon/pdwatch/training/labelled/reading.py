@@ -45,7 +45,6 @@ def read_material(
     progress: Progress,
     *,
     per_class: int | None = None,
-    description: str = "Extracting features",
 ) -> Material:
     """`describe` every usable window or segment, or about `per_class` of each class, evenly spaced."""
     totals: Counter[str] = Counter()
@@ -57,7 +56,7 @@ def read_material(
         seen: Counter[str] = Counter()
         # A step for each batch, so that the bar moves within a long file.
         steps = range(sum(1 + recording.rows // BATCH_ROWS for recording in folder.recordings))
-        bar = iter(progress.track(steps, description))
+        bar = iter(progress.track(steps, "Extracting features"))
         for recording in folder.recordings:
             label, digest, count = recording.label, hashlib.sha256(), 0
             share = min(1.0, per_class / max(totals[label], 1)) if per_class else 1.0
@@ -87,9 +86,8 @@ def read_material(
         np.repeat([recording.label for recording in kept], counts),
         np.repeat(np.arange(len(kept)), counts),
     )
-    sites = np.unique([recording.site or f"/{at}" for at, recording in enumerate(kept)], return_inverse=True)[
-        1
-    ]
+    site_names = [recording.site or f"/{at}" for at, recording in enumerate(kept)]
+    _, sites = np.unique(site_names, return_inverse=True)
     named = any(recording.site for recording in kept)
     return Material(examples, np.repeat(sites, counts) if named else None, list(originals))
 
