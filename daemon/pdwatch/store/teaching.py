@@ -36,7 +36,6 @@ TEACHING_FOLDER = "teaching"
 MAX_LABEL_LENGTH = 40
 
 _RECORDS = Path(TEACHING_FOLDER, "records")
-_NAME = re.compile(r"(?:clip|\d{1,20})-\d{1,20}", re.ASCII)
 _KINDS = {"audio": "window", "captures": "capture"}
 _NEEDED = {"time", "source", "simulated", "signal", "classes", "alarm", "results"}
 _FILING = threading.Lock()
@@ -100,14 +99,14 @@ def evidence_names(state_dir: Path) -> list[str]:
     """Newest first."""
     written = {}
     for path in (state_dir / EVIDENCE_FOLDER).glob(f"*/{FACTS_NAME}"):
-        if _NAME.fullmatch(path.parent.name):
+        if evidence.EVIDENCE_NAME.fullmatch(path.parent.name):
             with suppress(FileNotFoundError):
                 written[path.parent.name] = path.stat().st_mtime_ns
     return sorted(written, key=written.__getitem__, reverse=True)
 
 
 def find_piece(state_dir: Path, name: str) -> Piece:
-    if not _NAME.fullmatch(name):
+    if not evidence.EVIDENCE_NAME.fullmatch(name):
         raise MissingEvidenceError("no evidence has such a name")
     root = state_dir / EVIDENCE_FOLDER
     if facts := _read(root, root / name / FACTS_NAME, evidence.FORMAT_VERSION):
@@ -130,7 +129,9 @@ def find_record(state_dir: Path, name: str) -> Facts | None:
 
 def taught_names(state_dir: Path) -> list[str]:
     """Last taught first."""
-    paths = [path for path in (state_dir / _RECORDS).glob("*.json") if _NAME.fullmatch(path.stem)]
+    paths = [
+        path for path in (state_dir / _RECORDS).glob("*.json") if evidence.EVIDENCE_NAME.fullmatch(path.stem)
+    ]
     return [path.stem for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)]
 
 
