@@ -154,7 +154,7 @@ def test_a_damaged_model_stops_the_command_with_one_line(tmp_path, pd):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda manifest: manifest.update(format_version=2), "needs a newer pdwatch"),
+        (lambda manifest: manifest.update(format_version=3), "needs a newer pdwatch"),
         (lambda manifest: manifest.update(feature_version=99), "version 99"),
         (lambda manifest: manifest.update(feature_set="os"), "no feature set"),
         (lambda manifest: manifest["feature_names"].reverse(), "its features are not"),

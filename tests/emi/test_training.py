@@ -5,6 +5,7 @@ from pdwatch.features.sets import feature_set
 from pdwatch.labels import UNKNOWN
 from pdwatch.models.file import load_model
 from pdwatch.training.estimators.networks import calibration_error, temperature
+from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples, recipes
 from pdwatch.training.shipped.emi_model import build_emi_model
 from tests.emi import trials
@@ -72,7 +73,7 @@ def test_training_on_real_recordings_holds_on_later_ones(shared_data, tmp_path):
 
 def test_the_command_rebuilds_the_same_model_from_the_same_seed(tmp_path):
     done = pdwatch("reproduce", "emi-model", "--windows", 1500, "--seed", 4, "--out", tmp_path / "a.pdmodel")
-    model = build_emi_model(tmp_path / "b.pdmodel", 1500, 4)
+    model = build_emi_model(tmp_path / "b.pdmodel", 1500, 4, Progress())
     assert model.id in done.stdout
     assert (tmp_path / "a.pdmodel").read_bytes() == (tmp_path / "b.pdmodel").read_bytes()
     assert load_model(tmp_path / "a.pdmodel").manifest.scores["accuracy"] > 0.5

@@ -1,19 +1,24 @@
 """What a site stored with an earlier format still opens. Each numbered folder was written by its version.
 
-Never change such a folder: add the next one. Its signals are simulated.
+Never change such a folder: add the next one, with only the formats that changed. Signals are simulated.
 """
 
 import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
+from pdwatch.models.file import load_model
+from pdwatch.models.opinion import summarise, traits
 from tests.service.harness import Site
 from tests.support import json_lines, pdwatch
 
+STORED = Path(__file__).parent
 each_version = pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).parent.glob("[0-9]*/")), ids=lambda folder: folder.name
+    "stored", sorted(path.parent for path in STORED.glob("*/journal.sqlite")), ids=lambda folder: folder.name
 )
 
 
@@ -28,6 +33,16 @@ def test_a_stored_model_sees_the_same_features_in_a_stored_signal(stored, signal
         assert (line["label"], line["model"]) == (then["label"], then["model"])
         # Sums are ordered differently on another processor.
         assert line["features"] == pytest.approx(then["features"], rel=1e-2, abs=1e-2)
+
+
+def test_a_stored_second_opinion_gets_the_same_summary_of_a_stored_signal():
+    model = load_model(STORED / "2" / "audio.pdmodel")
+    audio, _ = soundfile.read(next(STORED.glob("1/evidence/*/signal.wav")), dtype="float32")
+    found = model.extractor(audio.reshape(-1, 4000))
+    summary = summarise(
+        traits(found), model.classifier.probabilities(found.features), np.array([False, True])
+    )
+    assert summary == pytest.approx(model.manifest.opinion.test_summaries[0], rel=1e-2, abs=1e-2)
 
 
 @each_version

@@ -172,12 +172,11 @@ def _status_lines(health: Message) -> list[str]:
         f"  model      {health['model']}{origin}; "
         f"{health['overflows']} overflows, {health['restarts']} restarts",
     ]
-    return lines + [_rule_line(rule, "no_samples" in health["causes"]) for rule in health["rules"]]
+    return lines + [_rule_line(rule) for rule in health["rules"]]
 
 
-def _rule_line(rule: Message, stopped: bool) -> str:
-    """A span is listening time, so while nothing arrives its figures are of the past."""
-    held = stopped or rule["nearness"] is None
+def _rule_line(rule: Message) -> str:
+    held = rule["nearness"] is None
     if rule["clears_in_s"] is None:
         verdict = "held" if held else f"{rule['nearness']:.0%} of the way to firing"
     else:

@@ -38,6 +38,7 @@ class RuleSettings(Section):
     discharge: DischargeRule = Field(default_factory=DischargeRule)
     unknown: UnknownRule = Field(default_factory=UnknownRule)
     overload: Persistence = Field(default_factory=Persistence)
+    second_opinion: bool = True
     uhf_pulse_rate_hz: Positive = 1
     clear_share: Share = 0.1
     clear_s: Span = 600

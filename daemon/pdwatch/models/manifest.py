@@ -6,7 +6,16 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from pdwatch.labels import Rule, Signal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no `opinion`."""
+
+
+class OpinionManifest(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    min_log_odds: float
+    test_summaries: tuple[tuple[float, ...], ...] = Field(min_length=1)
+    test_log_odds: tuple[float, ...]
 
 
 class Manifest(BaseModel):
@@ -36,6 +45,8 @@ class Manifest(BaseModel):
     test_features: tuple[tuple[float, ...], ...] = Field(min_length=1)
     test_probabilities: tuple[tuple[float, ...], ...] = Field(min_length=1)
     """What the graph gave for `test_features` when it was made."""
+    opinion: OpinionManifest | None = None
+    """None where the file holds no second opinion."""
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:

@@ -1,10 +1,9 @@
 """From windows of audio to results."""
 
-import numpy as np
-from numpy.typing import NDArray
-
+from pdwatch.features.sets import Extraction
 from pdwatch.features.window import WINDOW_SAMPLES
 from pdwatch.models.file import Model
+from pdwatch.models.opinion import traits
 from pdwatch.pipeline.follower import Follower
 from pdwatch.pipeline.phase.reference import Reference, ReferenceChannel
 from pdwatch.pipeline.result import Result
@@ -20,8 +19,8 @@ def classify_windows(model: Model, windows: Windows) -> list[Result]:
     return _classify(model, windows)[0]
 
 
-def _classify(model: Model, windows: Windows) -> tuple[list[Result], dict[int, NDArray[np.float32]]]:
-    """The results, and by row the pulse heights of those that have a label."""
+def _classify(model: Model, windows: Windows) -> tuple[list[Result], Extraction | None]:
+    """The results, and what was found in those that have a label."""
     results = [
         Result(
             kind="window",
@@ -42,7 +41,7 @@ def _classify(model: Model, windows: Windows) -> tuple[list[Result], dict[int, N
     ]
     usable = windows.usable
     if not usable:
-        return results, {}
+        return results, None
     found = model.extractor(windows.samples if len(usable) == len(results) else windows.samples[usable])
     labels, confidences = model.classifier.classify(found.features)
     for row, label, confidence, features in zip(
@@ -58,7 +57,7 @@ def _classify(model: Model, windows: Windows) -> tuple[list[Result], dict[int, N
         # Keying at 50 or 100 baud has the mains' rhythm, and no tie to it.
         if result.label == "data_modulation":
             result.measures["mains_hz"] = None
-    return results, {} if found.pulse_heights is None else dict(zip(usable, found.pulse_heights, strict=True))
+    return results, found
 
 
 class AudioAnalyser:
@@ -90,11 +89,17 @@ class AudioAnalyser:
     def _analyse(self, batches: list[Windows]) -> list[Result]:
         analysed, reference = [], self._reference
         for windows in batches:
-            results, heights = _classify(self.model, windows)
-            follower = self._follower(windows.tuning)
+            model, follower = self.model, self._follower(windows.tuning)
+            results, found = _classify(model, windows)
+            heights, remembered = {}, {}
+            if found and found.pulse_heights is not None:
+                heights = dict(zip(windows.usable, found.pulse_heights, strict=True))
+            if found and model.opinion:
+                remembered = dict(zip(windows.usable, traits(found), strict=True))
             for row, result in enumerate(results):
                 cycle = reference.cycle(windows.offsets_s[row], result.continues) if reference else None
                 follower.annotate(result, heights.get(row), cycle)
+                follower.question(result, model, remembered.get(row))
             analysed += results
         return analysed
 

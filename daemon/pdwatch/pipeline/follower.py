@@ -1,4 +1,4 @@
-"""What is known of a window only from those before it: its mains phase and its quasi-peak reading."""
+"""What is known of a window only from those before it: mains phase, quasi-peak reading, second opinion."""
 
 import math
 
@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
+from pdwatch.models.file import Model
+from pdwatch.pipeline.dispute import Disputer
 from pdwatch.pipeline.phase.cycle import Cycle, list_pulses
 from pdwatch.pipeline.phase.reference import fit_sine
 from pdwatch.pipeline.phase.tracker import PhaseTracker
@@ -23,6 +25,7 @@ class Follower:
         self._hop = hop
         self._tracker = PhaseTracker()
         self._detector = QuasiPeak(BAND_B, RATE_HZ)
+        self._disputer: Disputer | None = None
         self._detected = 0
         self._last_s = 0.0
         self._untracked_s = 0.0
@@ -51,6 +54,14 @@ class Follower:
             if self._hop < WINDOW_SAMPLES and result.continues:
                 pulses = pulses[pulses[:, 0] >= WINDOW_SAMPLES - self._hop]
             result.pulses = cycle.place(pulses)
+
+    def question(self, result: Result, model: Model, traits: Samples | None) -> None:
+        """Takes every window in turn: `traits` if it was judged by a model that has a second opinion."""
+        result.measures["disputed"] = None
+        if traits is not None and result.label:
+            if self._disputer is None or self._disputer.model is not model:
+                self._disputer = Disputer(model, self._hop)
+            result.measures["disputed"] = self._disputer.disputes(result.label, traits)
 
     def _quasi_peak_db(self, result: Result) -> float | None:
         fresh = min(self._hop, WINDOW_SAMPLES) if result.continues else WINDOW_SAMPLES

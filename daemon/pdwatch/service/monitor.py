@@ -146,8 +146,13 @@ class Monitor:
         self._trend(result.frequency_hz).add_time(
             duration_s, monitored, duration_s, (rate_hz or 0.0) * duration_s
         )
-        heard = Heard(result.label or "overload", result.level_db, rate_hz, result.measure("mains_hz"))
-        rules.hear_window(duration_s, rule, heard, now)
+        label = result.label or "overload"
+        # Not harmless: it holds a standing alarm, and if it lasts it raises a low one of its own.
+        if result.measures["disputed"] and self._settings.second_opinion:
+            rule = label = UNKNOWN
+        rules.hear_window(
+            duration_s, rule, Heard(label, result.level_db, rate_hz, result.measure("mains_hz")), now
+        )
 
     def _hear_scope(
         self, reading: Capture | Idle, results: Sequence[Result], elapsed_s: float, now: Moment
@@ -248,6 +253,8 @@ class Monitor:
     def health(self, now: Moment) -> Message:
         """As of the last `check_health`."""
         state: HealthState = self._findings[0].state if self._findings else "normal"
+        # The rules count listening time, so without samples their figures stand still.
+        deaf = any(finding.cause == "no_samples" for finding in self._findings)
         return message(
             "health",
             now.wall_s,
@@ -260,7 +267,11 @@ class Monitor:
             reason="; ".join(finding.text for finding in self._findings) or None,
             data_age_s=None if self._heard_s is None else now.steady_s - self._heard_s,
             **self._gist(state == "failure", now),
-            rules=[each for rules in self.rules.values() for each in rules.nearness()],
+            rules=[
+                {**each, "share": None, "nearness": None} if deaf else each
+                for rules in self.rules.values()
+                for each in rules.nearness()
+            ],
             counts=dict(self.labels),
             overflows=self._counts["overflows"],
             restarts=self._counts["restarts"],

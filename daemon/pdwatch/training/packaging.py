@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pdwatch.features.extractor import Extractor
 from pdwatch.labels import Rule
 from pdwatch.models.classifier import Classifier
 from pdwatch.models.file import Model, save_model
-from pdwatch.models.manifest import Manifest
+from pdwatch.models.manifest import FORMAT_VERSION, Manifest, OpinionManifest
+from pdwatch.models.opinion import SecondOpinion
 from pdwatch.training.recipes import Examples
 
 TEST_VECTORS = 16
@@ -30,8 +32,7 @@ def write_model(
     scores: Mapping[str, Any],
 ) -> Model:
     """Save `classifier`, with some of `examples` as its test vectors."""
-    rows = np.linspace(0, len(examples.features) - 1, TEST_VECTORS).astype(np.intp)
-    test_features = examples.features[rows].astype(np.float32)
+    test_features = _test_rows(examples.features)
     manifest = Manifest(
         name=name,
         recipe=recipe,
@@ -51,3 +52,19 @@ def write_model(
         test_probabilities=classifier.probabilities(test_features).tolist(),
     )
     return save_model(path, manifest, classifier.graph)
+
+
+def add_opinion(path: Path, model: Model, opinion: SecondOpinion, summaries: NDArray[np.float32]) -> Model:
+    """Save `model` with a second opinion, and some of `summaries` as the test vectors of that."""
+    test_summaries = _test_rows(summaries)
+    stated = OpinionManifest(
+        min_log_odds=opinion.min_log_odds,
+        test_summaries=test_summaries.tolist(),
+        test_log_odds=opinion.log_odds(test_summaries).tolist(),
+    )
+    manifest = model.manifest.model_copy(update={"format_version": FORMAT_VERSION, "opinion": stated})
+    return save_model(path, manifest, model.classifier.graph, opinion.classifier.graph)
+
+
+def _test_rows(rows: NDArray[np.floating]) -> NDArray[np.float32]:
+    return rows[np.linspace(0, len(rows) - 1, TEST_VECTORS).astype(np.intp)].astype(np.float32)

@@ -1,7 +1,9 @@
 """The fault campaign: `make campaign`, or `make campaign ONLY="kills blind"`. CI runs short versions."""
 
+import os
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -11,16 +13,25 @@ from tests.support import SHARED_DATA, json_lines, pdwatch
 
 
 def healthy(_folder):
+    """`FIRST_SEED=600` gives the next 600 plants."""
     with ProcessPoolExecutor() as pool:
-        events, labels = signals.healthy_hours(100, run=pool.map)
+        events, labels = signals.healthy_hours(
+            100, run=pool.map, first_seed=int(os.getenv("FIRST_SEED", "0"))
+        )
     wrong = sum(labels[label] for label in signals.DISCHARGES) / labels.total()
-    faults = signals.raised(events, "discharge", "arcing")
-    row = labels.total(), f"{wrong:.2%}", len(faults), len(events) - len(faults)
+    false = signals.raised(events, "discharge", "arcing")
+    row = labels.total(), f"{wrong:.2%}", len(false), len(events) - len(false)
     print_table(
         "100 healthy hours", ["Windows", "Named a discharge", "Discharge alarms", "Other alarms"], [row]
     )
     for event in events:
         print(f"seed {event['seed']} at {event['at_s']:.0f} s: {event['reason']}")
+
+
+def faults(_folder):
+    with ProcessPoolExecutor() as pool:
+        outcomes = Counter(pool.map(signals.fault_at_any_site, range(1000)))
+    print_table("A fault at each of 1000 sites of any kind", ["Raised", "Sites"], outcomes.most_common())
 
 
 def onsets(_folder):
@@ -86,7 +97,7 @@ def endurance(folder):
     print_table("24 hours, accelerated", header, rows)
 
 
-TRIALS = {trial.__name__: trial for trial in (onsets, recordings, blind, kills, endurance, healthy)}
+TRIALS = {trial.__name__: trial for trial in (onsets, faults, recordings, blind, kills, endurance, healthy)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(TRIALS):

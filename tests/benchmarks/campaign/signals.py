@@ -42,7 +42,7 @@ class Playback:
         return Block(samples[:, None], RATE_HZ, self._time_s)
 
 
-def listen(seconds, parts=None, **simulation):
+def listen(seconds, parts=None, second_opinion=True, **simulation):
     """The alarm events, each with its `at_s`, and the count of each label."""
     source = SimulatedSource(name="trial", driver="simulated", speed=math.inf, **simulation)
     wiring = Wiring(Playback(parts or play(source), seconds), "audio", (Tap(source),), simulated=True)
@@ -52,7 +52,7 @@ def listen(seconds, parts=None, **simulation):
         if message["type"] == "alarm":
             events.append({**message, "at_s": unix_time(message["time"])})
 
-    monitor = rehearse(wiring, MODELS.for_alarms("audio"), RuleSettings(), keep)
+    monitor = rehearse(wiring, MODELS.for_alarms("audio"), RuleSettings(second_opinion=second_opinion), keep)
     return events, monitor.labels
 
 
@@ -60,15 +60,18 @@ def raised(events, *rules):
     return [event for event in events if event["event"] == "raised" and (not rules or event["rule"] in rules)]
 
 
-def healthy_plant(seed, seconds):
-    """Even seeds: a plain receiver, with changing mixtures and switching clicks.
+def at_any_site(label, seconds, rng, second_opinion=True):
+    """A site drawn from the whole range of receivers, sensors and audio chains."""
+    site = sites.draw_site(rng)
+    parts = (sites.record(site, label, 10, rng) for _ in range(math.ceil(seconds / 10)))
+    return listen(seconds, parts, second_opinion)
 
-    Odd seeds: a site drawn from the whole range of receivers, sensors and audio chains.
-    """
+
+def healthy_plant(seed, seconds, second_opinion=True):
+    """Even seeds: a plain receiver, with changing mixtures and switching clicks. Odd seeds: any site."""
     rng = np.random.default_rng([909, seed])
     if seed % 2:
-        site, label = sites.draw_site(rng), HARMLESS[seed // 2 % 4]
-        return listen(seconds, (sites.record(site, label, 10, rng) for _ in range(math.ceil(seconds / 10))))
+        return at_any_site(HARMLESS[seed // 2 % 4], seconds, rng, second_opinion)
     scenario = [
         {
             "at_s": at_s,
@@ -78,17 +81,35 @@ def healthy_plant(seed, seconds):
         }
         for at_s in range(0, seconds, 150)
     ]
-    return listen(seconds, seed=900_000 + seed, mains_hz=rng.choice([49.9, 50, 60, 60.1]), scenario=scenario)
+    mains_hz = rng.choice([49.9, 50, 60, 60.1])
+    return listen(seconds, None, second_opinion, seed=900_000 + seed, mains_hz=mains_hz, scenario=scenario)
 
 
-def healthy_hours(hours, stretch_s=600, run=map):
+def healthy_hours(hours, stretch_s=600, run=map, first_seed=0):
     """`run` may be a pool's map."""
     events, labels = [], Counter()
-    seeds = range(round(hours * 3600 / stretch_s))
-    for seed, (more, heard) in enumerate(run(partial(healthy_plant, seconds=stretch_s), seeds)):
+    seeds = range(first_seed, first_seed + round(hours * 3600 / stretch_s))
+    for seed, (more, heard) in zip(seeds, run(partial(healthy_plant, seconds=stretch_s), seeds), strict=True):
         events += [{**event, "seed": seed} for event in raised(more)]
         labels += heard
     return events, labels
+
+
+def fault_at_any_site(seed):
+    """What comes of a fault that may be weak, or heard through an odd receiver."""
+
+    def rules(seconds, second_opinion=True):
+        rng = np.random.default_rng([808, seed])
+        events, _ = at_any_site(DISCHARGES[seed % 4], seconds, rng, second_opinion)
+        return {event["rule"] for event in raised(events)}
+
+    faults = {"arcing", "discharge", "overload"}
+    if rules(90) & faults:
+        return "within 90 s"
+    if (later := rules(600)) & faults:
+        return "within 10 min"
+    outcome = "as unknown" if "unknown" in later else "missed"
+    return f"{outcome}, by the second opinion" if rules(600, second_opinion=False) & faults else outcome
 
 
 def onset(label, beneath, seed, seconds=120):

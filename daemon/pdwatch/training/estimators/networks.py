@@ -17,6 +17,7 @@ from pdwatch.training.estimators.graphs import Graph
 
 Matrix = NDArray[np.float32]
 
+LEAST_SPREAD = 1e-3
 MAX_DEVIATIONS = 6.0
 """Inputs are held within this, so that one wild feature cannot buy confidence."""
 
@@ -29,8 +30,8 @@ class Scaling:
     gains: Matrix
 
     @classmethod
-    def of(cls, features: NDArray[np.floating], least_spread: float = 1e-3) -> Self:
-        spreads = np.maximum(features.std(axis=0, dtype=np.float64), least_spread)
+    def of(cls, features: NDArray[np.floating]) -> Self:
+        spreads = np.maximum(features.std(axis=0, dtype=np.float64), LEAST_SPREAD)
         return cls(
             features.mean(axis=0, dtype=np.float64).astype(np.float32), (1 / spreads).astype(np.float32)
         )

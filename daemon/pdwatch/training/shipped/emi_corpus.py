@@ -1,17 +1,18 @@
 """The windows from which the shipped EMI model learns. Every one comes from a site of its own."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import soxr
-from joblib import Parallel, delayed
+from joblib import delayed
 from numpy.typing import NDArray
 
 from pdwatch.features.extractor import Extractor
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.labels import RULES, UNKNOWN
+from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples
+from pdwatch.training.shipped.cores import run_jobs
 from pdwatch.training.shipped.emi_oddities import oddity
 from pdwatch_drivers.simulated.emi import plant, radio
 from pdwatch_drivers.simulated.emi.dice import Dice, amplitude
@@ -19,6 +20,8 @@ from pdwatch_drivers.simulated.emi.ether import Emitter
 from pdwatch_drivers.simulated.emi.sites import Site, draw_site, listen
 
 Audio = NDArray[np.float32]
+Scene = tuple[Site, list[tuple[Emitter, float]]]
+"""A site, and each source that is heard there with its gain. The first one names it."""
 
 SHARES = {
     "pd": 1.8,
@@ -35,8 +38,6 @@ SHARES = {
 MARGIN = 200
 """Samples either side of the window, which take the edge effects of resampling."""
 BATCH = 500
-PARALLEL_WINDOWS = 5000
-"""Fewer are done before other processes have started."""
 
 
 def _company(dice: Dice, site: Site, label: str, main: Emitter) -> list[tuple[Emitter, float]]:
@@ -65,15 +66,17 @@ def _company(dice: Dice, site: Site, label: str, main: Emitter) -> list[tuple[Em
     return heard
 
 
-def _mishandle(dice: Dice, audio: Audio, harmless: bool) -> Audio:
-    """What recorders do: squelch, overload, too few bits, too low a rate."""
-    if dice.chance(0.07 if harmless else 0.01):
-        heard = dice.scale(0.01, 1) if harmless else dice.between(0.5, 1)
-        beyond = np.arange(len(audio)) - (MARGIN + heard * WINDOW_SAMPLES)
-        fade = np.exp(-np.maximum(beyond, 0) / dice.pick({0.01: 2, dice.scale(10, 400): 1}))
-        gains = np.maximum(fade, dice.pick({0.0: 1, dice.scale(0.003, 0.6): 2})).astype(np.float32)
-        rest = audio.mean() * dice.chance(0.7)
-        audio = rest + (audio - rest) * (gains if dice.chance(0.5) else gains[::-1])
+def _squelch(dice: Dice, audio: Audio, harmless: bool) -> Audio:
+    heard = dice.scale(0.01, 1) if harmless else dice.between(0.5, 1)
+    beyond = np.arange(len(audio)) - (MARGIN + heard * WINDOW_SAMPLES)
+    fade = np.exp(-np.maximum(beyond, 0) / dice.pick({0.01: 2, dice.scale(10, 400): 1}))
+    gains = np.maximum(fade, dice.pick({0.0: 1, dice.scale(0.003, 0.6): 2})).astype(np.float32)
+    rest = audio.mean() * dice.chance(0.7)
+    return np.asarray(rest + (audio - rest) * (gains if dice.chance(0.5) else gains[::-1]))
+
+
+def record_badly(dice: Dice, audio: Audio) -> Audio:
+    """What some recorders do: overload, too few bits, too low a rate."""
     rate_hz = dice.pick({RATE_HZ: 80, 6000: 4, 8000: 6, 12000: 6, 16000: 4})
     if rate_hz != RATE_HZ:
         audio = soxr.resample(audio, RATE_HZ, rate_hz)
@@ -87,10 +90,10 @@ def _mishandle(dice: Dice, audio: Audio, harmless: bool) -> Audio:
         audio = np.rint(audio / step + offset) * np.float32(step)
     if rate_hz != RATE_HZ:
         audio = soxr.resample(audio, rate_hz, RATE_HZ)
-    return audio[MARGIN : MARGIN + WINDOW_SAMPLES]
+    return audio
 
 
-def _scene(dice: Dice, label: str) -> tuple[Site, list[tuple[Emitter, float]]]:
+def draw_scene(dice: Dice, label: str) -> Scene:
     rng = dice.rng
     # An FM receiver hides pulses, so it is of use only for hearing what must not be taken for them.
     if dice.chance({"data_modulation": 0.26, "random_noise": 0.1}.get(label, 0)):
@@ -112,8 +115,11 @@ def draw_window(label: str, rng: np.random.Generator) -> Audio:
     dice = Dice(rng)
     if label == UNKNOWN and dice.chance(0.65):
         return oddity(rng)
-    audio = listen(*_scene(dice, label), WINDOW_SAMPLES + 2 * MARGIN, rng)
-    return _mishandle(dice, audio, RULES["audio"].get(label) == "harmless")
+    audio = listen(*draw_scene(dice, label), WINDOW_SAMPLES + 2 * MARGIN, rng)
+    harmless = RULES["audio"].get(label) == "harmless"
+    if dice.chance(0.07 if harmless else 0.01):
+        audio = _squelch(dice, audio, harmless)
+    return record_badly(dice, audio)[MARGIN : MARGIN + WINDOW_SAMPLES]
 
 
 def _batch(
@@ -124,15 +130,9 @@ def _batch(
     return extractor(np.stack([draw_window(label, rng) for label in labels])).features, labels
 
 
-def simulate_examples(
-    extractor: Extractor, windows: int, seed: int, advance: Callable[[int], None] = lambda done: None
-) -> Examples:
-    """Windows of every class in `SHARES`, the same on any number of cores. `advance` counts them."""
+def simulate_examples(extractor: Extractor, windows: int, seed: int, progress: Progress) -> Examples:
+    """Windows of every class in `SHARES`, the same on any number of cores."""
     firsts = range(0, windows, BATCH)
-    jobs = (delayed(_batch)(extractor, min(BATCH, windows - first), (seed, first)) for first in firsts)
-    features, labels = [], []
-    for rows, names in Parallel(n_jobs=-1 if windows > PARALLEL_WINDOWS else 1, return_as="generator")(jobs):
-        features.append(rows)
-        labels += names
-        advance(len(names))
-    return Examples(np.concatenate(features), np.array(labels), np.arange(windows))
+    jobs = [delayed(_batch)(extractor, min(BATCH, windows - first), (seed, first)) for first in firsts]
+    features, labels = zip(*run_jobs(jobs, windows, progress, "Simulating sites"), strict=True)
+    return Examples(np.concatenate(features), np.concatenate(labels), np.arange(windows))

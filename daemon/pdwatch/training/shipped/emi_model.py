@@ -1,10 +1,9 @@
 """The shipped EMI model, from the simulator alone."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from pdwatch.features.extractor import Extractor
@@ -15,10 +14,14 @@ from pdwatch.models.classifier import Classifier
 from pdwatch.models.file import Model
 from pdwatch.training.estimators.graphs import Graph
 from pdwatch.training.estimators.networks import Network, Scaling, calibration_error, temperature
-from pdwatch.training.packaging import write_model
+from pdwatch.training.packaging import add_opinion, write_model
+from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples
 from pdwatch.training.scores import score
-from pdwatch.training.shipped.emi_corpus import PARALLEL_WINDOWS, simulate_examples
+from pdwatch.training.shipped.cores import run_jobs
+from pdwatch.training.shipped.emi_corpus import simulate_examples
+from pdwatch.training.shipped.emi_episodes import simulate_episodes
+from pdwatch.training.shipped.emi_opinion import fit_opinion
 
 CLASSES = tuple(RULES["audio"])
 HARMLESS = [k for k, label in enumerate(CLASSES) if RULES["audio"][label] == "harmless"]
@@ -36,15 +39,15 @@ HELD_OUT = 0.05
 MIN_CONFIDENCE = 0.3
 MAX_DOUBT = 0.35
 """A discharge is named only while all other answers together are less likely than this."""
+OPINION_SITES = 0.75
+"""Sites that are tried for the second opinion, for each one that the networks learn from."""
 
-Advance = Callable[[int], None]
 
-
-def fit_shipped(examples: Examples, seed: int, advance: Advance = lambda done: None) -> Classifier:
+def fit_shipped(examples: Examples, seed: int, progress: Progress) -> Classifier:
     """An ensemble with a ninth output for oddities, and an autoencoder that knows only the eight classes.
 
     Novelty is over 1 where the ninth output is the likelier answer, the autoencoder cannot redraw the
-    features, or the answer would be a doubtful discharge. `advance` is told of each network.
+    features, or the answer would be a doubtful discharge.
     """
     truth = np.array([(*CLASSES, UNKNOWN).index(label) for label in examples.labels.tolist()])
     known, held = truth < len(CLASSES), np.arange(len(truth)) < HELD_OUT * len(truth)
@@ -58,11 +61,7 @@ def fit_shipped(examples: Examples, seed: int, advance: Advance = lambda done: N
     autoencoder = MLPRegressor(hidden_layer_sizes=SKETCH_LAYERS, batch_size=256, random_state=last_seed)
     jobs = [delayed(Network.fit)(perceptron, learnt, truth[~held], PLAN) for perceptron in perceptrons]
     jobs.append(delayed(Network.fit)(autoencoder, familiar, familiar, SKETCH_PLAN))
-    networks = []
-    for network in Parallel(n_jobs=-1 if len(truth) > PARALLEL_WINDOWS else 1, return_as="generator")(jobs):
-        networks.append(network)
-        advance(1)
-    *members, sketch = networks
+    *members, sketch = run_jobs(jobs, len(truth), progress, "Training networks")
     divisor = temperature(np.sum([member(inputs[held]) for member in members], axis=0), truth[held])
     errors = np.square(sketch(inputs[known & held]) - inputs[known & held]).sum(axis=1)
 
@@ -107,17 +106,11 @@ def _write(
     return graph.finish(probabilities=probabilities, novelty=novelty)
 
 
-def build_emi_model(
-    path: Path,
-    windows: int,
-    seed: int,
-    simulated: Advance = lambda done: None,
-    fitted: Advance = lambda done: None,
-) -> Model:
-    """Simulate `windows` sites, train on them, score a fortieth as many others, and write the file."""
+def build_emi_model(path: Path, windows: int, seed: int, progress: Progress) -> Model:
+    """Train on `windows` simulated sites, score on others, fit the second opinion on yet others, and save."""
     extractor = Extractor(feature_set("emi"))
-    classifier = fit_shipped(simulate_examples(extractor, windows, 2 * seed, simulated), seed, fitted)
-    unseen = simulate_examples(extractor, windows // 40, 2 * seed + 1)
+    classifier = fit_shipped(simulate_examples(extractor, windows, 2 * seed, progress), seed, progress)
+    unseen = simulate_examples(extractor, windows // 40, 2 * seed + 1, Progress())
     unseen = unseen.take(unseen.labels != UNKNOWN)
     labels, confidences = map(np.array, classifier.classify(unseen.features))
     named = labels != UNKNOWN
@@ -128,7 +121,9 @@ def build_emi_model(
             calibration_error(confidences[named], (labels == unseen.labels)[named]), 6
         ),
     }
-    return write_model(
+    episodes = simulate_episodes(extractor, classifier, round(OPINION_SITES * windows), seed, progress)
+    opinion, summaries = fit_opinion(episodes, seed)
+    model = write_model(
         path,
         classifier,
         unseen,
@@ -140,3 +135,4 @@ def build_emi_model(
         rules=RULES["audio"],
         scores=scores,
     )
+    return add_opinion(path, model, opinion, summaries)

@@ -1,0 +1,60 @@
+"""Asks for a model's second opinion where a discharge is named among windows that are not."""
+
+import statistics
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdwatch.features.window import WINDOW_SAMPLES
+from pdwatch.models.file import Model
+from pdwatch.models.opinion import CONTEXT_WINDOWS, summarise
+
+# A fault that fills this share of the context is beyond dispute, so that a plain one never depends on how
+# well the simulator knew its sensor. Drives pass for arcing in more windows than they do for the rest.
+_STEADY_SHARE = {"arcing": 0.95, "discharge": 0.75}
+
+
+class _Earlier(NamedTuple):
+    traits: NDArray[np.float32]
+    named: bool
+    log_odds: float | None
+
+
+class Disputer:
+    """Of one source at one tuning."""
+
+    def __init__(self, model: Model, hop: int = WINDOW_SAMPLES) -> None:
+        assert model.opinion is not None
+        self.model, self._opinion = model, model.opinion
+        rules = model.manifest.rules
+        self._steady_shares = {
+            name: _STEADY_SHARE[rule] for name, rule in rules.items() if rule != "harmless"
+        }
+        self._faults = np.isin(model.classifier.classes, list(self._steady_shares))
+        self._earlier: deque[_Earlier] = deque(maxlen=CONTEXT_WINDOWS - 1)
+        self._hop, self._fresh_samples = hop, WINDOW_SAMPLES
+
+    def disputes(self, label: str, traits: NDArray[np.float32]) -> bool:
+        """Takes every window that has a label, in turn."""
+        named, earlier = label in self._steady_shares, self._earlier
+        log_odds, disputed = None, False
+        if named and 1 + sum(each.named for each in earlier) < self._steady_shares[label] * (
+            1 + len(earlier)
+        ):
+            log_odds = self._ask(np.stack([*(each.traits for each in earlier), traits]))
+            before = [each.log_odds for each in earlier if each.log_odds is not None]
+            disputed = statistics.fmean([*before, log_odds]) < self._opinion.min_log_odds
+        # Windows that overlap would make the context short.
+        if self._fresh_samples >= WINDOW_SAMPLES:
+            earlier.append(_Earlier(traits, named, log_odds))
+            self._fresh_samples = 0
+        self._fresh_samples += self._hop
+        return disputed
+
+    def _ask(self, context: NDArray[np.float32]) -> float:
+        probabilities = self.model.classifier.probabilities(
+            context[:, : len(self.model.manifest.feature_names)]
+        )
+        return float(self._opinion.log_odds(summarise(context, probabilities, self._faults)[np.newaxis])[0])
