@@ -6,7 +6,6 @@ import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import soundfile
@@ -26,7 +25,14 @@ _SHORT_DATA = re.compile(
 _OPEN_ENDED_BYTES = 2**31, 2**32
 # Some editors leave a little padding or a tag after the samples.
 _TRAILING_BYTES = 512
-_CHUNKED_FORMATS = "WAV", "WAVEX", "RF64", "AIFF"
+# A decoder can stop a frame or two short of the tag.
+_TAG, _TAG_REACH_BYTES = re.compile(rb"ID3[\2-\4]\0|APETAGEX|LYRICSBEGIN"), 4096
+# Uncompressed, their samples lie in one run, which can be read without the header's count.
+_PLAIN_FORMATS = "WAV", "WAVEX", "RF64", "AIFF", "CAF", "AU"
+_BIG_ENDIAN_FORMATS = "AIFF", "CAF", "AU"
+# The bytes of a chunk's name and of its size, where they are not 4 and 4.
+_CHUNK_HEADS = {"CAF": (4, 8), "W64": (16, 8)}
+_CONVERT = "convert it to WAV, as with ffmpeg"
 _SAMPLE_BYTES = {
     "PCM_S8": 1,
     "PCM_U8": 1,
@@ -55,8 +61,11 @@ class AudioFile:
         try:
             self._file = soundfile.SoundFile(self._handle.fileno(), closefd=False)
         except soundfile.LibsndfileError as error:
-            self._handle.close()
             cause = error.error_string.rstrip(".") if self._bytes else "the file is empty"
+            # libsndfile refuses a CAF file whose length is wrong, or is left open as the format allows.
+            if os.pread(self._handle.fileno(), 4, 0) == b"caff":
+                cause += f"; it may be truncated, or its recorder did not close it; {_CONVERT}"
+            self._handle.close()
             raise SourceError(f"{path}: cannot be read as audio: {cause}") from error
         self.rate_hz = float(self._file.samplerate)
         self.channels = int(self._file.channels)
@@ -64,24 +73,29 @@ class AudioFile:
         self._damage = ""
         self._data_start = self._handle.tell()
         self._frame_bytes = self.channels * _SAMPLE_BYTES.get(self._file.subtype, 0)
-        big_endian = self._file.endian == "BIG" or (self._file.format, self._file.endian) == ("AIFF", "FILE")
+        endian = self._file.endian
+        big_endian = endian == "BIG" or (endian == "FILE" and self._file.format in _BIG_ENDIAN_FORMATS)
         self._sample_order = "BIG" if big_endian else "LITTLE"
         self._unclosed = self._outruns_its_header()
         if self._unclosed:
             self.frames = (self._bytes - self._data_start) // self._frame_bytes
 
     def _outruns_its_header(self) -> bool:
-        """A file whose recorder died has more samples where the next chunk should begin."""
-        if self._file.format not in _CHUNKED_FORMATS or not self._frame_bytes:
+        if self._file.format not in _PLAIN_FORMATS or not self._frame_bytes:
             return False
-        end = self._data_start + self.frames * self._frame_bytes
-        following = os.pread(self._handle.fileno(), 9, end)
-        chunk = re.match(rb"\0?[A-Za-z_][\w ]{3}(.{4})", following, re.DOTALL)
-        order: Literal["big", "little"] = (
-            "big" if self._file.format == "AIFF" or self._sample_order == "BIG" else "little"
-        )
-        is_chunk = chunk is not None and int.from_bytes(chunk[1], order) <= self._bytes - end
-        return self._bytes - end > _TRAILING_BYTES and not is_chunk and not following.startswith(b"ID3")
+        return self._has_audio_at(self._data_start + self.frames * self._frame_bytes)
+
+    def _has_audio_at(self, end: int) -> bool:
+        """A file whose recorder died has more samples where a chunk, a tag or nothing should be."""
+        left = self._bytes - end
+        following = os.pread(self._handle.fileno(), _TAG_REACH_BYTES, end)
+        if left <= _TRAILING_BYTES or _TAG.search(following):
+            return False
+        name_bytes, size_bytes = _CHUNK_HEADS.get(self._file.format, (4, 4))
+        head = rb"\0{0,7}[A-Za-z_][\w ]{3}.{%d}(.{%d})" % (name_bytes - 4, size_bytes)
+        chunk = re.match(head, following, re.DOTALL)
+        big_endian = self._file.format in _BIG_ENDIAN_FORMATS or self._sample_order == "BIG"
+        return chunk is None or int.from_bytes(chunk[1], "big" if big_endian else "little") > left
 
     def _read(self, frames: int, done: int) -> NDArray[np.float32]:
         samples: NDArray[np.float32]
@@ -115,6 +129,12 @@ class AudioFile:
             cause = self._damage or "it ends before its header says"
             raise SourceError(
                 f"{self._path}: truncated or damaged after {done / self.rate_hz:.1f} s: {cause}"
+            )
+        # The decoder shares the descriptor, whose place is therefore where it stopped.
+        if not self._unclosed and self._has_audio_at(self._handle.tell()):
+            raise SourceError(
+                f"{self._path}: only {done / self.rate_hz:.1f} s can be read, and the file holds more: its "
+                f"recorder did not close it, or files were joined; {_CONVERT}"
             )
 
     def _ends_early(self, frames_read: int) -> bool:
