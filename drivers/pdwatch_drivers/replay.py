@@ -70,14 +70,12 @@ class Replay:
                             raise SourceError(
                                 f"{path}: holds {recording.signal}, and this source is {self.signal}"
                             )
-                        for reading in recording.readings(_MAX_BLOCK_S):
+                        for reading in self._read_file(recording):
                             if isinstance(reading, Capture):
                                 yield from self._play_capture(reading)
                                 continue
                             yield from self._play_audio(reading, reading.gap or broken)
                             broken = False
-                        if recording.channel_advice:
-                            self.problems.append(recording.channel_advice)
                 except SourceError as error:
                     if not isinstance(error, NotAWaveform) or path in self.named:
                         self.problems.append(str(error))
@@ -90,6 +88,13 @@ class Replay:
                 raise SourceError(
                     self.problems[-1] if self.problems else f"{self.files[0]}: holds no samples"
                 )
+
+    def _read_file(self, recording: Recording) -> Iterator[Block | Capture]:
+        try:
+            yield from recording.readings(_MAX_BLOCK_S)
+        finally:  # a damaged file is judged on what it holds
+            if recording.channel_advice:
+                self.problems.append(recording.channel_advice)
 
     def _play_audio(self, block: Block, gap: bool) -> Iterator[Block]:
         """Blocks end on a grid that runs on through the joins of files, so that no window waits for more."""

@@ -167,7 +167,8 @@ def test_a_model_that_does_not_fit_is_refused(tmp_path, change, cause):
         manifest = orjson.loads(shipped.read("manifest.json"))
         change(manifest)
         changed.writestr("manifest.json", orjson.dumps(manifest))
-        changed.writestr("graph.onnx", shipped.read("graph.onnx"))
+        for graph in "graph.onnx", "opinion.onnx":
+            changed.writestr(graph, shipped.read(graph))
     with pytest.raises(ModelError, match=cause):
         load_model(tmp_path / "m")
 
@@ -204,6 +205,15 @@ def test_a_channel_that_only_hisses_is_not_reported_healthy(tmp_path, pd):
     assert "channel 1 is all but flat, but channel 2 is not" in done.stderr
     assert "the signal is on another channel" in (tmp_path / "page.html").read_text()
     assert "flat" not in pdwatch("classify", path, "--channel", 1).stderr
+
+
+@pytest.mark.parametrize("command", ["classify", "replay"])
+def test_a_truncated_file_with_a_dead_channel_has_both_named(tmp_path, pd, command):
+    path = write_wav(tmp_path / "right.wav", np.column_stack([0 * pd, pd]), subtype="PCM_16")
+    path.write_bytes(path.read_bytes()[:100_000])
+    complaints = pdwatch(command, path, expect=1).stderr
+    assert "truncated" in complaints
+    assert "try --channel 2" in complaints
 
 
 def test_onnxruntime_keeps_no_telemetry(tmp_path, pd):

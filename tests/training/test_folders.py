@@ -101,6 +101,14 @@ def test_unusable_recordings_are_left_out_with_their_cause(train, folder):
         assert told in done.err
 
 
+def test_a_truncated_file_is_not_learnt_from_a_channel_that_only_hisses(train, folder):
+    path, pulses = folder / "pd/right.wav", sound("pulses", 9)
+    hiss = np.random.default_rng(0).integers(-1, 2, len(pulses)) / 32_768
+    soundfile.write(path, np.column_stack([hiss, pulses]), 24_000)
+    path.write_bytes(path.read_bytes()[:40_000])
+    assert "try --channel 2" in train(folder, expect=1).err
+
+
 @pytest.mark.parametrize("silent", [False, True])
 def test_a_class_with_nothing_usable_stops_the_training(train, folder, silent):
     (folder / "arcing").mkdir()

@@ -82,14 +82,16 @@ def _classify(
             with Recording(path, rate, channel) as recording:
                 chosen = models.for_signal(recording.signal, model)
                 analyse = partial(findings.classify, name) if findings else classify_recording
-                for result in analyse(recording, chosen, hop):
-                    if as_json:
-                        print_json({"file": name, **result.fields()})
-                    else:
-                        summary.add(result)
+                try:
+                    for result in analyse(recording, chosen, hop):
+                        if as_json:
+                            print_json({"file": name, **result.fields()})
+                        else:
+                            summary.add(result)
+                finally:  # a damaged file is judged on what it holds
+                    if recording.channel_advice:
+                        note(recording.channel_advice)
                 read_any = True
-                if recording.channel_advice:
-                    note(recording.channel_advice)
         except (SourceError, ModelError) as error:
             if isinstance(error, NotAWaveform) and path not in paths:
                 found.strays.append(path)

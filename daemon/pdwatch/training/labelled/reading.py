@@ -105,26 +105,25 @@ def _check_copy(recording: Labelled, original: Labelled, progress: Progress) -> 
 def _usable_rows(
     folder: LabelledFolder, labelled: Labelled, rate_hz: float, progress: Progress
 ) -> Iterator[Rows]:
-    count = 0
+    count, recording, damage = 0, None, None
     try:
         with Recording(labelled.path, folder.stated_rate_hz, folder.channel) as recording:
             for rows in _windows(recording) if folder.signal == "audio" else _segments(recording, rate_hz):
                 for start in range(0, len(rows), BATCH_ROWS):
                     yield np.ascontiguousarray(rows[start : start + BATCH_ROWS])
                 count += len(rows)
-            if not count:
-                cause = (
-                    recording.channel_advice or f"{labelled.path}: it is silent, or its samples are not valid"
-                )
-                progress.note(f"left out {cause}")
-            elif recording.channel_advice:
-                raise PdwatchError(
-                    f"{recording.channel_advice}, or --channel 1 to learn from it all the same"
-                )
     except SourceError as error:
-        progress.note(f"used only the start of {error}" if count else f"left out {error}")
+        damage = error
     except ModelError as error:
         raise ModelError(f"{labelled.path}: {error}") from error
+    advice = recording.channel_advice if recording else None
+    if not count:
+        cause = advice or damage or f"{labelled.path}: it is silent, or its samples are not valid"
+        progress.note(f"left out {cause}")
+    elif advice:
+        raise PdwatchError(f"{advice}, or --channel 1 to learn from it all the same")
+    elif damage:
+        progress.note(f"used only the start of {damage}")
 
 
 def _windows(recording: Recording) -> Iterator[Rows]:
