@@ -29,7 +29,8 @@ def adapt(run, tmp_path, monkeypatch):
     monkeypatch.setattr(rehearsal, "SITES", 30)
 
     def adapt(folder, signal="audio"):
-        run("train", folder, "--out", tmp_path / "site.pdmodel", "--adapt")
+        done = run("train", folder, "--out", tmp_path / "site.pdmodel", "--adapt")
+        assert ("no second opinion" in done.err) == (signal == "audio")
         return Models().for_alarms(signal, tmp_path / "site.pdmodel"), load_model(SHIPPED[signal])
 
     return adapt

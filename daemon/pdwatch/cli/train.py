@@ -244,3 +244,8 @@ def _advise(model: "Model", adapted: bool) -> None:
             f"this model knows only its own classes, and none of them {' or '.join(missing)}; "
             "--adapt would keep the shipped model's classes as well"
         )
+    if adapted and model.manifest.signal == "audio":
+        complain(
+            "an adapted model has no second opinion, so teach it every healthy source that is ever "
+            "named a discharge"
+        )
