@@ -6,6 +6,8 @@ Signal = Literal["audio", "captures"]
 Rule = Literal["arcing", "discharge", "harmless"]
 
 UNKNOWN = "unknown"
+DISPUTED = "disputed"
+"""No label, but how displays group the windows whose label the second opinion doubts."""
 
 RULES: dict[Signal, dict[str, Rule]] = {
     "audio": {

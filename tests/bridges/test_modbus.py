@@ -7,9 +7,10 @@ import pytest
 from pdwatch.alarms.health import CODES
 from pdwatch.bridges import registers as layout
 from pdwatch.bridges.following import Picture
-from pdwatch.bridges.registers import RegisterMap, assign_slots
+from pdwatch.bridges.registers import RegisterMap
 from pdwatch.errors import PdwatchError
 from pdwatch.labels import RULES
+from pdwatch.store.slots import assign_slots
 from tests.bridges.peers import mbpoll, registers
 from tests.bridges.plant import AWKWARD, Plant, Script, health, now
 from tests.service.harness import free_port

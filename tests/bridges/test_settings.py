@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from pdwatch.bridges.memory import remembered_cursors
 from pdwatch.config import load_config
 from pdwatch.errors import PdwatchError, UsageError
+from pdwatch.store.memory import remembered_cursors
 from tests.bridges.peers import mute_peer, recipient
 from tests.bridges.plant import Plant
 from tests.service.harness import free_port, simulated_source

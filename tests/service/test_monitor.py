@@ -5,12 +5,16 @@ import numpy as np
 import pytest
 
 from pdwatch.alarms.board import Board, Moment
+from pdwatch.cli.lines import Printer
+from pdwatch.config.file import EvidenceSettings
 from pdwatch.config.rules import RuleSettings
 from pdwatch.config.sources import AudioSource, SimulatedSource
 from pdwatch.messages import unix_time
+from pdwatch.pipeline.result import Result
 from pdwatch.service.analysis import Analysis
 from pdwatch.service.instrument import Turns
 from pdwatch.service.monitor import Monitor
+from pdwatch.service.recorder import Recorder
 from pdwatch.service.recording import take
 from pdwatch.service.wiring import Tap, wire
 from pdwatch_drivers.simulated import uhf
@@ -23,7 +27,9 @@ from tests.support import json_lines, pdwatch
 def test_a_card_that_never_completes_a_window_is_blind():
     events, tap = [], Tap(SimulatedSource(name="card", driver="simulated"))
     model, board = signals.MODELS.for_alarms("audio"), Board(1, 0, events.append)
-    monitor = Monitor(tap, "audio", False, model, RuleSettings(), board, events.append)
+    monitor = Monitor(
+        tap, "audio", False, model, RuleSettings(), board, events.append, Recorder(EvidenceSettings(), None)
+    )
     for second in range(5):
         now = Moment(second, second)
         monitor.hear(Block(np.zeros((1000, 1), np.float32), 24_000, gap=True, overflows=1), [], 0, now)
@@ -35,17 +41,27 @@ def test_a_card_that_never_completes_a_window_is_blind():
     )
 
 
-def test_a_large_cards_windows_end_in_turn_and_none_spans_a_gap():
+@pytest.mark.parametrize("disputed", [False, True])
+def test_a_disputed_label_is_marked_in_watch_and_in_health(capsys, disputed):
+    tap, model = Tap(SimulatedSource(name="card", driver="simulated")), signals.MODELS.for_alarms("audio")
+    recorder, now = Recorder(EvidenceSettings(), None), Moment(0, 0)
+    monitor = Monitor(tap, "audio", False, model, RuleSettings(), Board(1, 0, None), Printer(False), recorder)
+    window = Result("window", 0, 0, 0, "ok", "arcing", 1, None, {"disputed": disputed}, "m", np.zeros(4000))
+    monitor.hear(None, [window], 0, now)
+    assert ("DISPUTED" in capsys.readouterr().out, monitor.health(now)["disputed"]) == (disputed, disputed)
+
+
+def test_a_large_cards_windows_end_in_turn_unless_gaps_are_frequent():
     sources = [AudioSource(name=f"s{n}", driver="audio", device="card", channel=n + 1) for n in range(32)]
     (wiring,) = wire(sources)
-    analyses = [Analysis(tap, "audio", signals.MODELS.for_alarms("audio")) for tap in wiring.taps]
+    analyses = [Analysis(tap, "audio", signals.MODELS.for_alarms("audio")) for tap in wiring.taps[::8]]
     noise, ended = np.random.default_rng(0).normal(0, 0.01, (1000, 32)).astype(np.float32), []
-    for number in range(19):
-        block = Block(noise + np.float32(0.5 * (number >= 10)), 24_000, gap=number == 10)
+    for number in range(268):
+        block = Block(noise + np.float32(0.5 * (250 <= number < 260)), 24_000, gap=number in (250, 260))
         results = [result for analysis in analyses for result in analysis.feed(block)]
         assert all(np.ptp(result.samples) < 0.25 for result in results)
         ended.append(len(results))
-    assert ended == [0] * 3 + [8] * 7 + [0] * 3 + [8] * 6
+    assert ended == [0] * 3 + [1] * 247 + [0] * 3 + [1] * 7 + [0, 0, 0, 4] * 2
 
 
 def test_arcing_that_clips_raises_a_high_alarm_and_blames_no_sensor():

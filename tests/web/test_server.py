@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from pdwatch.config import load_config
+from pdwatch.config import Config, load_config
 from pdwatch.errors import PdwatchError
 from pdwatch.messages import iso_time
 from pdwatch.pipeline.result import Result
@@ -23,6 +23,7 @@ from pdwatch.store.evidence import write_evidence
 from pdwatch.store.history import open_history
 from pdwatch.store.retention import sweep
 from pdwatch.store.teaching import class_counts, find_piece, teach
+from pdwatch.web.lessons import teaching_page
 from pdwatch.web.plant import status
 from pdwatch.web.server import serve
 from pdwatch.web.trends import describe_past
@@ -68,6 +69,28 @@ def write_clip(state_dir, labels):
     facts = {"source": "t", "simulated": False, "classes": [], "alarm": None, "model_origin": "simulation"}
     write_evidence(state_dir / "evidence" / "clip-1", results, 5e9, {**facts, "time": iso_time(time.time())})
     return volts
+
+
+def write_disputed(state_dir):
+    """The evidence of an `unknown` alarm, as `1-1`. Returns its windows, of which 1 and 3 are disputed."""
+    windows = np.random.default_rng(0).normal(0, 0.1, (6, 4000)).astype(np.float32)
+    results = [
+        Result("window", at, at, at, "ok", label, 1.0, None, {"disputed": at in (1, 3)}, "m", windows[at])
+        for at, label in enumerate(["unknown", "arcing"] * 3)
+    ]
+    facts = {"source": "t", "simulated": False, "classes": [], "model_origin": "simulation"}
+    facts |= {
+        "alarm": {"id": 1, "label": "unknown", "reason": "Disputed, and"},
+        "time": iso_time(time.time()),
+    }
+    write_evidence(state_dir / "evidence" / "1-1", results, 24_000, facts)
+    return windows
+
+
+def test_a_standing_alarm_is_listed_with_the_folder_of_its_evidence(site):
+    name = site.alarm["evidence"]
+    assert f"evidence {site.state_dir / 'evidence' / name}" in site.command("alarms").stdout
+    assert f"evidence {name}" in pdwatch("alarms", "--address", site.address).stdout
 
 
 def test_other_names_and_sites_are_refused(site):
@@ -242,8 +265,26 @@ def test_a_phone_signs_in_by_the_link_and_sees_names_as_text_and_evidence_grow(e
         write_clip(exposed.config.parent / "state", ["unknown"] * 3)
         page.evaluate("const now = performance.now.bind(performance); performance.now = () => now() + 5000")
         page.get_by_text("of 3: Unknown").wait_for()
+        kinds = "import('/static/format.js').then((it) => ['Slot discharge', 'hum'].map(it.labelKind))"
+        assert page.evaluate(kinds) == ["discharge", "other"]
+        write_disputed(exposed.config.parent / "state")
+        page.evaluate("location.hash = '#/evidence?name=1-1'")
+        page.get_by_text("the model named 2 windows Arcing").wait_for()
+        assert [page.locator(f"[name={name}]").input_value() for name in ("part", "label")] == [
+            "disputed",
+            "",
+        ]
         page.get_by_role("button", name="Sign out").click()
         page.get_by_role("heading", name="Sign in to pdwatch").wait_for()
+
+
+def test_disputed_windows_are_a_part_of_their_own_and_can_be_taught(tmp_path):
+    windows = write_disputed(tmp_path)
+    (entry,) = teaching_page(Config(service={"state_dir": tmp_path}), 0)["waiting"]
+    assert (entry["suspect"], entry["share"]) == ("disputed", 2 / 6)
+    teach(tmp_path, "1-1", "process_noise", "disputed", "me", None)
+    taught, _ = soundfile.read(tmp_path / "teaching/plant/audio/process_noise/1-1.wav", dtype="float32")
+    assert np.array_equal(taught, windows[[1, 3]].ravel())
 
 
 def test_taught_pulses_are_the_chosen_ones_exactly(tmp_path):

@@ -25,7 +25,6 @@ class Rules:
         self.floor = FloorWatch()
         self.gain = ""
         self.model: str | None = None
-        self.keeps_evidence = False
         self._settings, self._board, self._signal = settings, board, signal
         self._keys = {rule: key._replace(rule=rule) for rule in settings.by_name}
         self._last_active_second: dict[str, int] = {}
@@ -184,5 +183,5 @@ class Rules:
             "reason": reason,
             "level_db": median(heard.level_db for heard in span.heard()),
             "model": self.model,
-            "evidence": self._board.next_event_name if self.keeps_evidence else None,
+            "evidence": self._board.next_event_name,
         }

@@ -6,19 +6,17 @@ import threading
 import time
 from collections.abc import Callable
 
-from pydantic import PositiveInt, TypeAdapter
 from pymodbus.constants import ExcCodes
 from pymodbus.pdu import ModbusPdu, PDUexception
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from pdwatch.bridges.following import Follower
-from pdwatch.bridges.memory import DamagedMemory, Memory
-from pdwatch.bridges.registers import BLOCK, RegisterMap, assign_slots
+from pdwatch.bridges.registers import BLOCK, RegisterMap
 from pdwatch.config import Config
 from pdwatch.config.listening import listen
 from pdwatch.config.section import Address
-from pdwatch.errors import PdwatchError
+from pdwatch.store.slots import remembered_slots
 
 UNIT = 1
 _READ_HOLDING, _READ_INPUT, _EXCEPTION = 3, 4, 0x80
@@ -31,16 +29,7 @@ def serve(config: Config, alive: Callable[[], None]) -> None:
     # It logs an error for each malformed frame, which a port scanner would turn into a flood.
     logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
     names = [source.name for source in config.sources]
-    memory = Memory(config.service.state_dir, "modbus", TypeAdapter(dict[str, PositiveInt]))
-    try:
-        given = memory.load()
-    except DamagedMemory as error:
-        if not set(names) <= set(config.modbus.slots):
-            raise PdwatchError(
-                f"{error}, and a guess could move addresses; give every source its slot in [modbus] slots"
-            ) from error
-        given = {}
-    slots = assign_slots(names, given, config.modbus.slots)
+    memory, slots = remembered_slots(config)
     registers = RegisterMap(slots, names, config.modbus.simulated)
     loop = asyncio.new_event_loop()
     # The sign of life goes by way of the server's thread, so that it vouches for both.

@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field, ValidationError
 from pdwatch.bridges import broker
 from pdwatch.bridges.broker import Arrival, Down, Link, Receipt, Up, topic_level
 from pdwatch.bridges.following import Follower, Reader
-from pdwatch.bridges.memory import remembered_cursors
 from pdwatch.config import Config
 from pdwatch.config.bridges import MqttSettings
 from pdwatch.config.section import Number
 from pdwatch.messages import Cursor, Message, cursor, iso_time, message
+from pdwatch.store.memory import remembered_cursors
 
 log = logging.getLogger(__name__)
 

@@ -15,11 +15,11 @@ import apprise
 
 from pdwatch.bridges.digest import Digest, Notice
 from pdwatch.bridges.following import Follower, Reader
-from pdwatch.bridges.memory import remembered_cursors
 from pdwatch.config import Config
 from pdwatch.config.bridges import Recipient
 from pdwatch.errors import PdwatchError
 from pdwatch.messages import Cursor, cursor
+from pdwatch.store.memory import remembered_cursors
 
 log = logging.getLogger(__name__)
 

@@ -3,14 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
-from itertools import count
 
 from pdwatch.alarms.board import MAINTENANCE
 from pdwatch.alarms.health import CODES, PRECEDENCE
 from pdwatch.alarms.states import PRIORITIES, SUPPRESSED, UNANSWERED
 from pdwatch.bridges.following import Picture, is_sounding
-from pdwatch.config.bridges import MAX_SLOT
-from pdwatch.errors import PdwatchError
 from pdwatch.messages import Message
 
 MAP_VERSION = 1
@@ -67,26 +64,6 @@ class Flag(IntFlag):
     MAINTENANCE = 2
     SIMULATION_MODEL = 4
     VACANT = 8
-
-
-def assign_slots(names: Sequence[str], given: Mapping[str, int], fixed: Mapping[str, int]) -> dict[str, int]:
-    """A removed source's slot stays its own, lest a control system take another asset's values for it."""
-    slots = dict(fixed)
-    owners = {slot: name for name, slot in fixed.items()}
-    for name, slot in given.items():
-        if name not in fixed and slot not in owners:
-            slots[name] = slot
-        elif name not in fixed and name in names:
-            raise PdwatchError(
-                f"[modbus] slots gives {owners[slot]!r} slot {slot}, which is that of {name!r}; "
-                f"choose a free one, or give {name!r} another"
-            )
-    taken = {*slots.values(), *given.values()}
-    free = (slot for slot in count(1) if slot not in taken)
-    slots |= {name: next(free) for name in names if name not in slots}
-    if max(slots.values(), default=0) > MAX_SLOT:
-        raise PdwatchError(f"all {MAX_SLOT} slots have been used; reuse removed sources' with [modbus] slots")
-    return slots
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,8 @@ def _result_line(result: Message) -> str:
     )
     if result["quality"] == "clipped":
         parts.append("clipped")
+    if result.get("disputed"):
+        parts.insert(0, "DISPUTED")
     return f"{result['label'] or result['quality']:16}{', '.join(parts)}"
 
 

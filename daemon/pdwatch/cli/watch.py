@@ -1,5 +1,6 @@
 """`watch`, `status` and `alarms`: reading a running service."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -134,7 +135,7 @@ def status(
         else:
             print("\n".join(_status_lines(health)))
     if not as_json:
-        print("\n".join(map(_standing_line, snapshot["alarms"])) or "No alarm stands.")
+        _print_standing(snapshot["alarms"], config, address)
 
 
 @app.command(rich_help_panel=MONITOR)
@@ -152,7 +153,7 @@ def alarms(
         for alarm in standing:
             print_json(alarm)
     else:
-        print("\n".join(map(_standing_line, standing)) or "No alarm stands.")
+        _print_standing(standing, config, address)
 
 
 def _status_lines(health: Message) -> list[str]:
@@ -160,7 +161,7 @@ def _status_lines(health: Message) -> list[str]:
     unit = "dBFS" if health["signal"] == "audio" else "dBV"
     heard = figures(
         health,
-        ("label", str),
+        ("label", ("{} (disputed)" if health.get("disputed") else "{}").format),
         ("frequency_hz", frequency_text),
         ("level_db", f"peak {{:.0f}} {unit}".format),
         ("pulse_rate_hz", "{:.0f} pulses/s".format),
@@ -186,9 +187,21 @@ def _rule_line(rule: Message) -> str:
     return f"  {rule['rule']:11}{share} of {rule['span_s']:g} s{place}, limit {rule['limit']:.0%}: {verdict}"
 
 
-def _standing_line(alarm: Message) -> str:
+def _print_standing(standing: list[Message], config: Path | None, address: str | None) -> None:
+    from pdwatch.config.file import find_config
+    from pdwatch.store.schema import EVIDENCE_FOLDER
+
+    # Another PC's state folder is not known here.
+    folder = None if address else find_config(config).service.state_dir / EVIDENCE_FOLDER
+    print("\n".join(_standing_line(alarm, folder) for alarm in standing) or "No alarm stands.")
+
+
+def _standing_line(alarm: Message, evidence_folder: Path | None) -> str:
     state = alarm["state"].replace("_", " ") + (f" until {alarm['until'][:16]}Z" if alarm["until"] else "")
-    evidence = f"; evidence {alarm['evidence']}" if alarm["evidence"] else ""
+    place = alarm["evidence"]
+    if place and evidence_folder and os.access(evidence_folder / place, os.F_OK):
+        place = evidence_folder / place
+    evidence = f"; evidence {place}" if place else ""
     stored = "" if alarm["stored"] else " NOT STORED"
     return (
         f"alarm {alarm['id']}: {marked(alarm)}, {alarm['priority']}, {state}, "

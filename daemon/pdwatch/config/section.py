@@ -62,6 +62,12 @@ class Address(NamedTuple):
         """Where a program on this PC reaches a server that listens here."""
         return Address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host), self.port)
 
+    def overlaps(self, other: "Address") -> bool:
+        """Two servers could not listen at both. Names are not looked up."""
+        hosts = {"127.0.0.1" if host == "localhost" else host for host in (self.host, other.host)}
+        families = {"::" if ":" in host else "0.0.0.0" for host in hosts}
+        return self.port == other.port and (len(hosts) == 1 or (len(families) == 1 and families <= hosts))
+
 
 def _check_listen(text: str) -> str:
     Address.parse(text)

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import StringConstraints, model_validator
 
 from pdwatch.config.section import Address, ConfigPath, Listen, Section
+from pdwatch.errors import UsageError
 
 HostName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+$", to_lower=True)]
 
@@ -23,6 +24,25 @@ class WebSettings(Section):
         if (self.certificate is None) != (self.key is None):
             raise ValueError("certificate and key go together")
         return self
+
+    def check_certificate(self) -> None:
+        if self.certificate is None:
+            return
+        import ssl
+
+        try:
+            # Without a password to try, OpenSSL would ask for one at the terminal.
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key, password="")
+        except ssl.SSLError:
+            raise UsageError(
+                "[web] certificate and key must be a PEM certificate and its key, with no passphrase; "
+                "`openssl pkey -in FILE -out key.pem` removes one"
+            ) from None
+        except OSError as error:
+            raise UsageError(
+                f"[web] cannot use the certificate and key: {error.strerror}; "
+                "check both paths, and that the service's user may read them"
+            ) from None
 
     @property
     def address(self) -> Address:

@@ -19,12 +19,11 @@ from pdwatch.feed.commands import CommandServer
 from pdwatch.feed.server import FeedServer
 from pdwatch.messages import Message, iso_time, marked, message
 from pdwatch.models.file import Model
-from pdwatch.service.child import run_companion
+from pdwatch.service.companions import companions
 from pdwatch.service.instrument import Instrument, clock
 from pdwatch.service.keeper import Keeper, disk_failure
 from pdwatch.service.ledger import Ledger
 from pdwatch.service.monitor import Monitor
-from pdwatch.service.process import ChildProcess
 from pdwatch.service.recorder import Recorder
 from pdwatch.service.requests import Desk
 from pdwatch.service.supervisor import QuietLog, Supervisor
@@ -71,7 +70,7 @@ class Service:
         ]
         self._disk_key = Key(SERVICE_SOURCE, all(wiring.simulated for wiring in wirings), "storage")
         self._disk_alarm = HealthAlarm(self._board, self._disk_key)
-        self._companions = _companions(config)
+        self._companions = companions(config)
         self._ticks = 0
 
     def run(self, should_stop: Callable[[], bool]) -> None:
@@ -111,7 +110,6 @@ class Service:
                     analysis.use(models[tap.settings.name])
             for name, monitor in self._monitors.items():
                 monitor.configure(config.rules, models[name])
-                assert monitor.recorder is not None
                 monitor.recorder.settings = config.evidence
 
     @contextmanager
@@ -182,7 +180,7 @@ class Service:
         self._feed.publish(event)
         why = event["note"] or event["reason"]
         log.info("alarm %d %s, %s: %s", event["id"], event["event"], marked(event), why)
-        if monitor and monitor.recorder and event["evidence"] == f"{event['epoch']}-{event['seq']}":
+        if monitor and event["evidence"] == f"{event['epoch']}-{event['seq']}":
             monitor.recorder.start(event["evidence"], event, self._evidence_facts(monitor), clock())
 
     def _evidence_facts(self, monitor: Monitor) -> Message:
@@ -214,10 +212,11 @@ class Service:
             if fault := self._ledger.fault:
                 disk.insert(0, disk_failure(f"the journal fails: {fault}"))
             self._disk_alarm.judge(next((each for each in disk if each.cause == "disk_failed"), None), now)
+        shared = [*disk, *filter(None, (each.finding for each in self._companions))]
         # The lock is let go between sources, so that no window waits for all of them.
         for name in list(self._monitors):
             with self._lock, self._surviving():
-                self._tend(self._monitors[name], disk, beat, clock())
+                self._tend(self._monitors[name], shared, beat, clock())
         if beat:
             with self._lock:
                 self._feed.publish(
@@ -227,11 +226,10 @@ class Service:
             if all(since_s is None or now.steady_s - since_s < _STUCK_S for since_s in busy_since_s):
                 self._notifier.send("WATCHDOG=1")
 
-    def _tend(self, monitor: Monitor, disk: Sequence[Finding], beat: bool, now: Moment) -> None:
-        if monitor.check_health(disk, now) or beat:
+    def _tend(self, monitor: Monitor, shared: Sequence[Finding], beat: bool, now: Moment) -> None:
+        if monitor.check_health(shared, now) or beat:
             self._desk.health[monitor.name] = health = monitor.health(now)
             self._feed.publish(health)
-        assert monitor.recorder is not None
         monitor.recorder.finish(now)
         if clip := monitor.recorder.take_unknown(now):
             name = f"{CLIP_PREFIX}{time.time_ns() // 1000}"
@@ -263,7 +261,6 @@ class Service:
         # Never let go: an analysis that outlasts its child must not touch a closed journal or socket.
         if self._lock.acquire(timeout=1):
             for monitor in self._monitors.values():
-                assert monitor.recorder is not None
                 monitor.recorder.finish()
             self._record_trends(list(self._monitors.values()))
             self._ledger.close()
@@ -272,14 +269,3 @@ class Service:
 
 def _minute_of(now: Moment) -> int:
     return int(now.wall_s // MINUTE_S) * MINUTE_S
-
-
-def _companions(config: Config) -> list[Supervisor]:
-    """The dashboard and the bridges are named, not imported: they are clients like any other."""
-    modules = {"dashboard": "pdwatch.web.server"} if config.web.enabled else {}
-    modules |= {name: f"pdwatch.bridges.{name}" for name in config.bridge_names}
-    deadlines = {"start_deadline_s": 60, "deadline_s": 15}
-    return [
-        Supervisor(name, ChildProcess(run_companion, (f"{module}:serve", config), quiet=False, **deadlines))
-        for name, module in modules.items()
-    ]

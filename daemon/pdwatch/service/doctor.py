@@ -13,10 +13,8 @@ import numpy as np
 
 from pdwatch.alarms.reasons import median
 from pdwatch.config import Config
-from pdwatch.config.feed import feed_addresses
 from pdwatch.config.file import ServiceSettings
 from pdwatch.config.listening import listen
-from pdwatch.config.section import Address
 from pdwatch.errors import PdwatchError
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.feed import Client
@@ -27,11 +25,11 @@ from pdwatch.pipeline.audio import AudioAnalyser
 from pdwatch.pipeline.captures import floor_v
 from pdwatch.pipeline.result import Result
 from pdwatch.service.analysis import Analysis, warm_up
+from pdwatch.service.companions import companion_problems, listeners
 from pdwatch.service.lifecycle import source_models
 from pdwatch.service.sampling import sample
 from pdwatch.service.wiring import Wiring, wire
-from pdwatch.store.evidence import EVIDENCE_FOLDER
-from pdwatch.store.schema import JOURNAL_NAME
+from pdwatch.store.schema import EVIDENCE_FOLDER, JOURNAL_NAME
 from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.sound_card import input_devices
 from pdwatch_drivers.source import Block, Capture
@@ -116,21 +114,14 @@ def _configuration(config: Config) -> Iterator[Check]:
             )
         except SourceError as error:
             yield Check("warning", "audio inputs", str(error))
-    for problem in config.bridge_problems():
-        yield Check("failed", "bridge", problem)
+    for subject, problem in companion_problems(config):
+        yield Check("failed", subject, problem)
 
 
 def _addresses(config: Config) -> Iterator[Check]:
-    publish, snapshot = feed_addresses(config.feed.publish, config.feed.snapshot)
-    addresses = {"feed": publish, "snapshots": snapshot}
-    if config.web.enabled:
-        addresses["dashboard"] = config.web.address
-    for subject, table in ("Modbus", config.modbus), ("Prometheus", config.prometheus):
-        if table and table.listen:
-            addresses[subject] = Address.parse(table.listen)
     # Held together, so that two settings cannot both have one port.
     with ExitStack() as held:
-        for subject, address in addresses.items():
+        for subject, address in listeners(config).items():
             try:
                 held.enter_context(listen(address, subject))
                 yield Check("ok", subject, f"{address} is free")

@@ -102,10 +102,10 @@ class Instrument(Supervisor):
             results = analysis.feed(reading)
             with self._shared:
                 now = clock()
-                monitor.analysis_s += now.steady_s - before_s
+                monitor.vitals.analysis_s += now.steady_s - before_s
                 monitor.hear(reading, results, elapsed_s, now)
                 if slow:
-                    monitor.note_slow(now)
+                    monitor.vitals.note_slow(now)
         self.busy_since_s = None
 
     def _interrupt(self, cause: str, *, restarts: bool) -> None:
@@ -118,4 +118,4 @@ class Instrument(Supervisor):
             except Exception as error:  # the analysis may be what failed, and supervision must go on
                 self.log.warn(f"its last window was lost: {error!r}")
             with self._shared:
-                monitor.fail(cause, clock(), restarts=restarts)
+                monitor.vitals.fail(cause, clock(), restarts=restarts)

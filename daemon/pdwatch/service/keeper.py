@@ -17,8 +17,9 @@ from pdwatch.config.file import ServiceSettings
 from pdwatch.errors import PdwatchError
 from pdwatch.pipeline.result import Result
 from pdwatch.service.supervisor import QuietLog
-from pdwatch.store.evidence import EVIDENCE_FOLDER, write_evidence
+from pdwatch.store.evidence import write_evidence
 from pdwatch.store.retention import sweep
+from pdwatch.store.schema import EVIDENCE_FOLDER
 
 _SWEEP_EVERY_S = 60.0
 _SETTLE_S = 0.01

@@ -17,6 +17,7 @@ from pdwatch.models.file import Model
 from pdwatch.pipeline.captures import points_at
 from pdwatch.pipeline.fitting import Models
 from pdwatch.service.analysis import warm_up
+from pdwatch.service.companions import companion_problems, shared_ports
 from pdwatch.service.daemon import Service
 from pdwatch.service.keeper import claim
 from pdwatch.service.systemd import Notifier
@@ -58,7 +59,7 @@ def serve(
     """
     if not config.sources:
         raise UsageError(f"{config_path}: add a [[source]] to listen to")
-    if problems := config.bridge_problems():
+    if problems := [problem for _, problem in companion_problems(config)] + shared_ports(config):
         raise UsageError("\n".join(problems))
     notifier, signals = Notifier(), set()
     signal.signal(signal.SIGHUP, lambda number, _: signals.add(number if config_path else signal.SIGTERM))

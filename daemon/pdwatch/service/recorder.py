@@ -12,6 +12,7 @@ from pdwatch.config.file import EvidenceSettings
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.labels import UNKNOWN
 from pdwatch.messages import Message
+from pdwatch.pipeline.excerpt import around_peak
 from pdwatch.pipeline.pattern import count_pulses, pattern_cells
 from pdwatch.pipeline.result import Result
 from pdwatch.store.evidence import piece
@@ -24,7 +25,6 @@ _MAX_CAPTURE_POINTS = 2_000_000
 _PATIENCE_S = 600.0
 _CLIP_RESULTS = 30
 _CLIP_EVERY_S = 3600.0
-_LIVE_POINTS = 4000
 _PIECES_PER_REPLY = 200
 
 Save = Callable[[str, Sequence[Result], float, dict[str, Any]], None]
@@ -108,13 +108,10 @@ class Recorder:
         if self._latest is None:
             return {"result": None}
         latest, recent = self._latest, self._recent[self._latest.frequency_hz]
-        # Of a long record, the part around its peak.
-        start = max(0, int(np.abs(latest.samples).argmax()) - _LIVE_POINTS // 4)
-        start = min(start, max(0, len(latest.samples) - _LIVE_POINTS))
         return {
             "result": {"time_s": latest.time_s, **latest.fields(), "features": None},
             "rate_hz": self.rate_hz,
-            "samples": np.ascontiguousarray(latest.samples[start : start + _LIVE_POINTS]),
+            "samples": np.ascontiguousarray(around_peak(latest.samples)),
             "pattern": pattern_cells(count_pulses(result.pulses for result in recent)),
             "recent": [
                 {"time_s": result.time_s, "label": result.label, **result.measures} for result in recent

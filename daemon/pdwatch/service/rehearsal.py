@@ -1,9 +1,10 @@
-"""Runs a source through the alarm rules on the signal's own clock, with no feed and no journal."""
+"""Runs a source through the alarm rules on the signal's own clock, with no feed, journal or evidence."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from pdwatch.alarms.board import Board, Moment
+from pdwatch.config.file import EvidenceSettings
 from pdwatch.config.rules import RuleSettings
 from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.messages import Message
@@ -11,6 +12,7 @@ from pdwatch.models.file import Model
 from pdwatch.pipeline.result import Result
 from pdwatch.service.analysis import Analysis
 from pdwatch.service.monitor import Monitor
+from pdwatch.service.recorder import Recorder
 from pdwatch.service.wiring import Wiring
 from pdwatch_drivers.source import Block, Reading
 
@@ -26,8 +28,9 @@ def rehearse(
 ) -> Monitor:
     """Give `publish` what the feed would carry, but health only when it changes. It is deterministic."""
     (tap,) = wiring.taps
-    board = Board(0, 0, lambda event: publish({**event, "stored": False}))
-    monitor = Monitor(tap, wiring.signal, True, model, settings, board, publish)
+    board = Board(0, 0, lambda event: publish({**event, "stored": False, "evidence": None}))
+    recorder = Recorder(EvidenceSettings(), save=lambda *_: None)
+    monitor = Monitor(tap, wiring.signal, True, model, settings, board, publish, recorder)
     checked_s = -_HEALTH_EVERY_S
     for reading, results, heard_s in _steps(wiring, Analysis(tap, wiring.signal, model)):
         now = Moment(start_s + heard_s, heard_s)

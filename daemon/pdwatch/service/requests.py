@@ -118,7 +118,6 @@ class Desk:
             return {**head, "events": self._ledger.events_after(request.after, EVENTS_PER_REPLY, request.ids)}
         if isinstance(request, _Live):
             monitor = self._monitor(request.source)
-            assert monitor.recorder is not None
             if request.request == "signal":
                 return monitor.recorder.signal_after(request.after, monitor.simulated)
             return monitor.recorder.live()

@@ -18,7 +18,6 @@ from pdwatch_drivers.source import Capture
 from pdwatch_drivers.waveforms.evidence import encode_capture
 
 FORMAT_VERSION = 1
-EVIDENCE_FOLDER = "evidence"
 FACTS_NAME = "evidence.json"
 SIGNAL_NAMES = {"window": "signal.wav", "capture": "signal.trc"}
 CLIP_PREFIX = "clip-"

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pdwatch.store.evidence import CLIP_PREFIX, EVIDENCE_FOLDER, EVIDENCE_NAME
+from pdwatch.store.evidence import CLIP_PREFIX, EVIDENCE_NAME
+from pdwatch.store.schema import EVIDENCE_FOLDER
 
 # Room for what is written between two sweeps.
 _HEADROOM = 0.9

@@ -1,5 +1,6 @@
 """The journal's tables. `PRAGMA user_version` holds the number of migrations applied."""
 
+EVIDENCE_FOLDER = "evidence"
 JOURNAL_NAME = "journal.sqlite"
 
 MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400

@@ -22,10 +22,11 @@ from numpy.typing import NDArray
 from pdwatch.drafts import write_durably
 from pdwatch.errors import PdwatchError, UsageError
 from pdwatch.features.window import WINDOW_SAMPLES
-from pdwatch.labels import RULES, UNKNOWN, Signal
+from pdwatch.labels import DISPUTED, RULES, UNKNOWN, Signal
 from pdwatch.messages import encode, iso_time
 from pdwatch.store import evidence
-from pdwatch.store.evidence import EVIDENCE_FOLDER, FACTS_NAME, SIGNAL_NAMES, encode_signal
+from pdwatch.store.evidence import FACTS_NAME, SIGNAL_NAMES, encode_signal
+from pdwatch.store.schema import EVIDENCE_FOLDER
 from pdwatch.training.labelled.naming import class_names
 from pdwatch_drivers.errors import SourceError
 from pdwatch_drivers.recordings import Recording
@@ -90,6 +91,12 @@ class Piece:
         return PdwatchError(f"the recording of evidence {self.name} is damaged")
 
 
+def heard_as(result: Facts) -> str | None:
+    """The part of a piece that a result belongs to. A disputed label did not count, so it is set apart."""
+    label: str | None = result["label"]
+    return DISPUTED if result.get("disputed") else label
+
+
 def teaching_folder(state_dir: Path, signal: Signal, simulated: bool) -> Path:
     """What `pdwatch train` is given."""
     return state_dir / TEACHING_FOLDER / ("simulated" if simulated else "plant") / signal
@@ -142,8 +149,8 @@ def class_counts(folder: Path) -> dict[str, int]:
     return {label: count for label, count in sorted(counts.items()) if label != UNKNOWN}
 
 
-def teach(state_dir: Path, name: str, label: str, heard_as: str | None, by: str, note: str | None) -> Facts:
-    """File the results that the model `heard_as` one label, or all. Naming a piece again moves it.
+def teach(state_dir: Path, name: str, label: str, part: str | None, by: str, note: str | None) -> Facts:
+    """File the results that were `heard_as` one `part`, or all. Naming a piece again moves it.
 
     Evidence begins before its alarm does, so the whole is seldom of one class.
     The label `unknown` withdraws a piece: its recording is kept, and `pdwatch train` passes over it.
@@ -154,17 +161,15 @@ def teach(state_dir: Path, name: str, label: str, heard_as: str | None, by: str,
         known = [UNKNOWN, *RULES[piece.signal], *piece.facts["classes"], *class_counts(folder)]
         label = _class_name(label, known)
         results = piece.facts["results"]
-        chosen = [
-            at for at, each in enumerate(results) if each["label"] and heard_as in (None, each["label"])
-        ]
+        chosen = [at for at, each in enumerate(results) if each["label"] and part in (None, heard_as(each))]
         if not chosen:
-            raise UsageError(f"nothing in evidence {name} was heard as {heard_as or 'a usable signal'!s:.60}")
+            raise UsageError(f"nothing in evidence {name} was heard as {part or 'a usable signal'!s:.60}")
         # Without the evidence, the taught copy is the only one: it is moved, and never cut.
         if not piece.original and len(chosen) < len(results):
             raise UsageError(
                 f"only the taught copy of evidence {name} is left, so it can only be named whole"
             )
-        lesson = {"time": iso_time(time.time()), "by": by, "label": label, "heard_as": heard_as, "note": note}
+        lesson = {"time": iso_time(time.time()), "by": by, "label": label, "heard_as": part, "note": note}
         record = {
             "format_version": FORMAT_VERSION,
             "lessons": [*(find_record(state_dir, name) or {}).get("lessons", ()), lesson],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pdwatch.config import Config
 from pdwatch.errors import PdwatchError
-from pdwatch.labels import RULES, Signal
+from pdwatch.labels import DISPUTED, RULES, UNKNOWN, Signal
 from pdwatch.messages import Message
 from pdwatch.store.teaching import (
     Piece,
@@ -15,6 +15,7 @@ from pdwatch.store.teaching import (
     evidence_names,
     find_piece,
     find_record,
+    heard_as,
     taught_names,
     teaching_folder,
 )
@@ -37,7 +38,8 @@ def evidence_page(state_dir: Path, name: str, pulse: int | None) -> Message:
         "original": piece.original,
         "alarm": facts["alarm"] and facts["alarm"]["id"],
         "results_before_alarm": facts.get("results_before_alarm"),
-        "heard": Counter(each["label"] for each in facts["results"] if each["label"]).most_common(),
+        "heard": Counter(filter(None, map(heard_as, facts["results"]))).most_common(),
+        "disputed": Counter(each["label"] for each in facts["results"] if each.get("disputed")).most_common(),
         "suspect": _suspect_label(piece),
         "classes": sorted({*RULES[piece.signal], *facts["classes"]}, key=by_gravity),
         "lessons": (find_record(state_dir, name) or {}).get("lessons", []),
@@ -63,7 +65,12 @@ def teaching_page(config: Config, page: int) -> Message:
 def _suspect_label(piece: Piece) -> str | None:
     """What the model called the part of a piece that its alarm is about."""
     results, alarm = piece.facts["results"], piece.facts["alarm"]
-    labels = [each["label"] for each in results if each["label"]]
+    labels = list(filter(None, map(heard_as, results)))
+    doubts = Counter(label for label in labels if label in (UNKNOWN, DISPUTED))
+    if alarm and alarm["label"] == UNKNOWN and doubts:
+        # Disputed windows can raise the alarm while they are few, and its reason then says so.
+        is_dispute = DISPUTED in doubts and alarm["reason"].casefold().startswith(DISPUTED)
+        return DISPUTED if is_dispute else doubts.most_common(1)[0][0]
     if alarm and alarm["label"] in labels:
         return str(alarm["label"])
     # Pulses that keep to the mains raise an alarm under the name `pd`, whatever the model calls them.
@@ -76,7 +83,7 @@ def _entry(state_dir: Path, name: str) -> Message:
         piece, record = find_piece(state_dir, name), find_record(state_dir, name)
     except PdwatchError as error:
         return {"name": name, "error": str(error)}
-    heard = Counter(each["label"] for each in piece.facts["results"])
+    heard = Counter(map(heard_as, piece.facts["results"]))
     return {
         **{field: piece.facts[field] for field in ("time", "source", "simulated")},
         "name": name,

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import socket
-import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
@@ -31,6 +30,7 @@ class _Server(uvicorn.Server):
 
 def serve(config: Config, alive: Callable[[], None]) -> None:
     web = config.web
+    web.check_certificate()
     with suppress(PermissionError):  # a systemd sandbox can forbid it
         os.nice(_NICENESS)  # windows come first
     settings = uvicorn.Config(
@@ -48,15 +48,7 @@ def serve(config: Config, alive: Callable[[], None]) -> None:
         # Without a password to try, OpenSSL would ask for one at the terminal.
         ssl_keyfile_password="none",
     )
-    try:
-        settings.load()
-    except ssl.SSLError as error:
-        raise PdwatchError(
-            "[web] certificate and key must be a PEM certificate and its key, with no passphrase; "
-            "`openssl pkey -in FILE -out key.pem` removes one"
-        ) from error
-    except OSError as error:
-        raise PdwatchError(f"cannot use {web.certificate} with {web.key}: {error.strerror}") from error
+    settings.load()
     with listen(web.address, "[web] listen") as listener:
         try:
             ensure_token(config.service.state_dir)

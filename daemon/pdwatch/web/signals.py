@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from pdwatch.features.window import RATE_HZ
 from pdwatch.messages import Message
-from pdwatch.store.teaching import Piece
+from pdwatch.pipeline.excerpt import EXCERPT_POINTS, around_peak
+from pdwatch.store.teaching import Piece, heard_as
 from pdwatch.web.pulse_map import group_pulses
 
 _OUTLINE_POINTS = 2400
-_PULSE_POINTS = 4000
 _SPECTRUM_DEPTH_DB = 60
 _LOUD_QUANTILE, _LOUD = 0.999, 0.7
 
@@ -25,11 +25,6 @@ def spectrum_db(pulse: Samples) -> NDArray[np.float64]:
     """Against its highest bin, from 0 to half the rate. A pulse dies away, so it needs no taper."""
     power = np.abs(np.fft.rfft(pulse.astype(np.float64) - pulse.mean())) ** 2
     return np.asarray(10 * np.log10(np.maximum(power / (power.max() or 1), 10 ** (-_SPECTRUM_DEPTH_DB / 10))))
-
-
-def around_peak(row: Samples) -> Samples:
-    start = min(int(np.abs(row).argmax()) - _PULSE_POINTS // 4, len(row) - _PULSE_POINTS)
-    return row[max(0, start) :][:_PULSE_POINTS]
 
 
 def describe_live(live: Message) -> Message:
@@ -74,16 +69,18 @@ def _gain(rows: Samples) -> float:
 
 def _pictures(samples: Samples, rate_hz: float, results: Sequence[Message], is_pulse: bool) -> Message:
     pictures: Message = {"length_s": len(samples) / rate_hz, "rate_hz": rate_hz, "samples": _outline(samples)}
-    kept = ("time_s", "label")
     if not is_pulse:
-        return {**pictures, "results": [{name: each[name] for name in kept} for each in results]}
+        return {
+            **pictures,
+            "results": [{"time_s": each["time_s"], "label": heard_as(each)} for each in results],
+        }
     shapes = np.array([(each["duration_s"], each["bandwidth_hz"]) for each in results], float).reshape(-1, 2)
-    measures = ("duration_s", "bandwidth_hz", "peak_v", "phase_deg", "mains_locked")
+    kept = ("time_s", "label", "duration_s", "bandwidth_hz", "peak_v", "phase_deg", "mains_locked")
     return {
         **pictures,
         "spectrum_db": spectrum_db(samples).round(1),
         "results": [
-            {**{name: each[name] for name in (*kept, *measures)}, "group": group}
+            {**{name: each[name] for name in kept}, "group": group}
             for each, group in zip(results, group_pulses(*shapes.T).tolist(), strict=True)
         ],
     }
@@ -91,7 +88,7 @@ def _pictures(samples: Samples, rate_hz: float, results: Sequence[Message], is_p
 
 def _outline(samples: Samples) -> Samples:
     """The lowest and highest of each stretch in turn, so that no pulse falls between the points."""
-    if len(samples) <= _PULSE_POINTS:
+    if len(samples) <= EXCERPT_POINTS:
         return np.ascontiguousarray(samples)
     starts = np.linspace(0, len(samples), _OUTLINE_POINTS // 2, endpoint=False, dtype=np.intp)
     return np.column_stack(

@@ -1,7 +1,7 @@
 """How the dashboard and the report name things."""
 
-from pdwatch.labels import RULES, UNKNOWN, Signal
-from pdwatch.training.labelled.naming import plain_rule
+from pdwatch.labels import DISPUTED, RULES, UNKNOWN, Signal
+from pdwatch.training.labelled.naming import PLAIN_RULES, plain_rule
 
 UNUSABLE = {"silent": "Flat input", "non_finite": "Bad samples", "overloaded": "Overloaded"}
 """The qualities under which results with no label are counted."""
@@ -32,7 +32,7 @@ def label_name(label: str) -> str:
 def label_kind(label: str) -> str:
     if label in UNUSABLE:
         return "unusable"
-    return UNKNOWN if label == UNKNOWN else plain_rule(label) or "other"
+    return UNKNOWN if label in (UNKNOWN, DISPUTED) else plain_rule(label) or "other"
 
 
 def by_gravity(label: str) -> tuple[int, str]:
@@ -41,10 +41,11 @@ def by_gravity(label: str) -> tuple[int, str]:
 
 
 def vocabulary() -> dict[str, object]:
-    labels = sorted({*RULES["audio"], *RULES["captures"], *UNUSABLE, UNKNOWN}, key=by_gravity)
+    labels = sorted({*RULES["audio"], *RULES["captures"], *UNUSABLE, UNKNOWN, DISPUTED}, key=by_gravity)
     return {
         "labels": {label: {"name": label_name(label), "kind": label_kind(label)} for label in labels},
         "kinds": KINDS,
+        "kinds_by_spelling": PLAIN_RULES,
         "level_units": LEVEL_UNITS,
         "states": STATES,
         "origins": ORIGINS,

@@ -36,11 +36,12 @@ def _plain_rules() -> dict[str, Rule]:
     return {spelling_key(name): rule for name, rule in named}
 
 
-_PLAIN_RULES = _plain_rules()
+PLAIN_RULES = _plain_rules()
+"""By `spelling_key`."""
 
 
 def plain_rule(name: str) -> Rule | None:
-    return _PLAIN_RULES.get(spelling_key(name))
+    return PLAIN_RULES.get(spelling_key(name))
 
 
 def class_names(folders: Iterable[str], known: Iterable[str]) -> dict[str, str]:

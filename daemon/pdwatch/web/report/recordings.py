@@ -14,13 +14,14 @@ from pdwatch.features.window import RATE_HZ, WINDOW_SAMPLES
 from pdwatch.labels import UNKNOWN
 from pdwatch.models.file import Model
 from pdwatch.pipeline.audio import AudioAnalyser
+from pdwatch.pipeline.excerpt import around_peak
 from pdwatch.pipeline.files import classify_recording
+from pdwatch.pipeline.judging import rule_and_label
 from pdwatch.pipeline.result import Result
 from pdwatch.store.history import Row
 from pdwatch.store.trend import Trend
 from pdwatch.web.pulse_map import group_pulses
 from pdwatch.web.report.page import fill
-from pdwatch.web.signals import around_peak
 from pdwatch.web.trends import Chart, chart
 from pdwatch.web.words import UNUSABLE, label_name
 from pdwatch_drivers.errors import SourceError
@@ -58,11 +59,9 @@ class Subject:
     def add(self, result: Result, rate_hz: float) -> None:
         self.total.add_result(result)
         self.clipped += result.quality == "clipped"
-        if result.label:
-            rule: str = self.model.manifest.rules.get(result.label, UNKNOWN)
-            # As in the service, pulses that keep to the mains are a discharge whatever their shape.
-            locked = result.kind == "capture" and result.measures["mains_locked"] and rule != "arcing"
-            self.rules["discharge" if locked else rule] += 1
+        rule, _ = rule_and_label(result, self.model.manifest.rules)
+        if rule and result.label:
+            self.rules[rule] += 1
         if result.kind == "window":
             self._add_window(result)
         elif (level_db := result.level_db) is not None:

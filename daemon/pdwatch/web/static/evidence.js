@@ -111,6 +111,7 @@ export class Evidence {
         problem(this.#sound.error),
         waveform(piece, null, { marks: marks.filter(Boolean), height: 100 }),
         timeline(piece.results, (_, at) => [at * windowS, (at + 1) * windowS], x),
+        disputeNote(piece),
         this.#caption(
           piece,
           `Played with a gain of ${signed(Math.round(piece.gain_db))} dB; the download is exact.`,
@@ -155,12 +156,15 @@ export class Evidence {
     const lesson = piece.lessons.at(-1);
     const taught = lesson && lesson.label !== "unknown";
     const part = lesson ? (lesson.heard_as ?? "") : piece.suspect;
-    const label = taught ? lesson.label : piece.suspect === "unknown" ? "" : piece.suspect;
+    const doubted = ["unknown", "disputed"].includes(piece.suspect);
+    const label = taught ? lesson.label : doubted ? "" : piece.suspect;
     const total = piece.heard.reduce((sum, [, results]) => sum + results, 0);
     const parts = [
       ...piece.heard.map(([heard, results]) => [
         heard,
-        `The ${count(results, noun)} heard as ${labelName(heard)}`,
+        heard === "disputed"
+          ? `The ${count(results, `disputed ${noun}`)}`
+          : `The ${count(results, noun)} heard as ${labelName(heard)}`,
       ]),
       ["", `All ${count(total, noun)}`],
     ];
@@ -235,6 +239,17 @@ export class Evidence {
     this.piece.lessons = lessons;
     notify(withdraw ? "Withdrawn from training." : `Filed as ${labelName(lessons.at(-1).label)}.`);
   }
+}
+
+function disputeNote({ disputed }) {
+  if (!disputed.length) return null;
+  const named = disputed.map(([label, windows]) => `${count(windows, "window")} ${labelName(label)}`);
+  return h(
+    "p.caption",
+    null,
+    `Disputed: the model named ${named.join(" and ")}, but its second opinion, from the seconds before, ` +
+      "doubts it. Some drives and exciters sound so, and so can a weak fault. Listen, and say which it is.",
+  );
 }
 
 export function lessonText({ label, by, time, note }) {

@@ -50,8 +50,13 @@ export function duration(lengthS) {
 
 const known = (label) => (Object.hasOwn(state.words.labels, label) ? state.words.labels[label] : null);
 export const labelName = (label) => known(label)?.name ?? sentence(label.replaceAll("_", " "));
-export const labelKind = (label) => known(label)?.kind ?? "other";
 export const levelUnit = (signal) => state.words.level_units[signal];
+
+export function labelKind(label) {
+  const kinds = state.words.kinds_by_spelling;
+  const spelling = label.normalize("NFKC").toLowerCase().replace(/[\s_-]+/g, "");
+  return known(label)?.kind ?? (Object.hasOwn(kinds, spelling) ? kinds[spelling] : "other");
+}
 
 export function byGravity(one, other) {
   const rank = (label) => state.words.kinds.indexOf(labelKind(label));

@@ -67,6 +67,7 @@ export function statusLine(source) {
 
 export function readings(source) {
   const live = !state.stale && !source.status.blind;
+  const doubt = source.disputed ? ", disputed" : "";
   const quiet =
     source.signal === "captures" && !source.quality
       ? "No pulses"
@@ -74,7 +75,7 @@ export function readings(source) {
         ? "Overloaded"
         : MISSING;
   return facts([
-    ["Hearing", live ? (source.label ? labelName(source.label) : quiet) : MISSING],
+    ["Hearing", live ? (source.label ? labelName(source.label) + doubt : quiet) : MISSING],
     ["Level", decibels(live ? source.level_db : null, levelUnit(source.signal))],
     ["Pulses", perSecond(live ? source.pulse_rate_hz : null)],
   ]);
