@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from pdwatch.alarms.board import Board, Key, Moment
-from pdwatch.alarms.floor import FloorWatch, company_of
+from pdwatch.alarms.floor import Company, FloorWatch
 from pdwatch.alarms.health import Finding
 from pdwatch.alarms.rules import Rules
 from pdwatch.alarms.span import Heard
@@ -23,6 +23,11 @@ from pdwatch.service.wiring import Tap
 from pdwatch.store.trend import Series, Trend
 from pdwatch_drivers.source import Capture, Idle, Reading
 
+_COMPANY: dict[str | None, Company] = {
+    "data_modulation": "continuous",
+    "process_noise": "continuous",
+    "exciter": "exciter",
+}
 # The time that one forced capture stands for.
 _FLOOR_CHECK_S = 60.0
 
@@ -90,7 +95,8 @@ class Monitor:
         rule, label = rule_and_label(result, self.model.manifest.rules)
         rules = self._rules(result.frequency_hz, result.tuning.gain if result.tuning else self.tap.gain)
         if (floor_db := result.floor_db) is not None:
-            company = company_of(label, rule, result.quality == "clipped")
+            loud = result.quality == "clipped" or rule in ("arcing", "discharge")
+            company = "fault" if loud else _COMPANY.get(result.label, "none")
             rules.floor.hear(floor_db, duration_s, self._settings.floor_drop_db, company)
         rate_hz = result.measure("pulse_rate_hz")
         monitored = result.label is not None and not rules.floor.collapsed
