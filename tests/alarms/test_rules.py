@@ -3,6 +3,7 @@ from itertools import cycle, islice
 import pytest
 
 from pdwatch.alarms.board import Board, Key, Moment
+from pdwatch.alarms.floor import company_of
 from pdwatch.alarms.rules import Rules
 from pdwatch.alarms.span import Heard
 from pdwatch.config.rules import RuleSettings
@@ -10,7 +11,6 @@ from pdwatch.labels import RULES
 from pdwatch.messages import unix_time
 
 FEEDS = {**RULES["audio"], "unknown": "unknown", "overload": "overload", None: None}
-COMPANY = {"process_noise": "continuous", "data_modulation": "continuous", "exciter": "exciter"}
 
 
 class Plant:
@@ -24,12 +24,15 @@ class Plant:
         return Moment(self.windows / 6, self.windows / 6)
 
     def hear(self, seconds, *labels, level_db=-30.0, floor_db=-60.0):
-        for label in islice(cycle(labels), round(6 * seconds)):
+        """A label that ends in `?` is disputed."""
+        for word in islice(cycle(labels), round(6 * seconds)):
+            label, disputed = word and word.removesuffix("?"), bool(word and word.endswith("?"))
             self.windows += 1
             if label:
-                company = "fault" if FEEDS[label] in ("arcing", "discharge") else COMPANY.get(label, "none")
-                self.rules.floor.hear(floor_db, 1 / 6, 12, company)
-            self.rules.hear_window(1 / 6, FEEDS[label], Heard(label, level_db, 100.0, 50.02), self.now)
+                self.rules.floor.hear(floor_db, 1 / 6, 12, company_of(label, FEEDS[label]))
+            self.rules.hear_window(
+                1 / 6, FEEDS[label], Heard(label, level_db, 100.0, 50.02, disputed), self.now
+            )
         return self
 
     def trigger(self, seconds, per_second, armed_s=1.0, every=1):
@@ -226,10 +229,35 @@ def test_neither_a_dip_nor_a_fault_moves_the_floors_reference():
         ("exciter", "exciter", 22, False),
         ("exciter", "exciter", 26, True),
         ("exciter", "random_noise", 15, True),
-        ("exciter", "process_noise", 15, False),
-        ("exciter", "process_noise", 26, True),
         ("random_noise", "process_noise", 15, True),
     ],
 )
 def test_a_drive_that_stops_is_told_from_an_unplugged_sensor(first, then, drop_db, collapses):
     assert Plant().hear(600, first).hear(10, then, floor_db=-60 - drop_db).rules.floor.collapsed == collapses
+
+
+@pytest.mark.parametrize(
+    ("labels", "at_s", "reason"),
+    [
+        (["arcing?", "process_noise"], 41, "Arcing for 20 s in all within 10 min"),
+        (["arcing?", *["process_noise"] * 23], 481, "Arcing for 20 s in all within 10 min"),
+        (["arcing?", "arcing", *["process_noise"] * 46], 481, "Arcing for 10 s in all within 10 min"),
+        (["pd?", "pd?", "exciter", "exciter", "exciter"], 300, "PD in 40 % of windows for 5 min"),
+        (["pd?", "pd", "exciter", "exciter", "exciter"], 300, "PD in 20 % of windows for 5 min"),
+    ],
+)
+def test_what_only_the_second_opinion_holds_back_raises_a_low_alarm(labels, at_s, reason):
+    plant = Plant().hear(1800, *labels)
+    assert plant.story == [(at_s, "raised", "unknown", "low")]
+    assert plant.events[0]["reason"].startswith(f"Disputed, and perhaps a healthy source: {reason}")
+    assert plant.hear(1300, "exciter").story[-1][1] == "cleared"
+
+
+def test_a_few_disputed_windows_raise_nothing_and_add_no_second_alarm():
+    assert Plant().hear(1800, "pd?", *["exciter"] * 5).hear(1800, "arcing?", *["exciter"] * 39).story == []
+    bursts = Plant().hear(1800, *["exciter"] * 336, *["arcing?"] * 3, *["arcing"] * 21)
+    assert [label for _, _, label, _ in bursts.story] == ["arcing"]
+
+
+def test_disputed_windows_hold_a_standing_alarm():
+    assert "cleared" not in [event["event"] for event in Plant().hear(100, "pd").hear(1800, "pd?").events]

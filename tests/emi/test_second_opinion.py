@@ -26,33 +26,36 @@ def disputed(analyser, samples, tuning=None):
     ]
 
 
-@pytest.mark.parametrize(
-    ("seed", "seconds", "mistaken_for"), [(141, 60, "arcing"), (381, 90, "arcing"), (185, 90, "pd")]
-)
-def test_a_healthy_source_that_passes_for_a_fault_raises_no_alarm(seed, seconds, mistaken_for):
-    alone, _ = signals.healthy_plant(seed, seconds, second_opinion=False)
+def spliced(label, pattern, seconds):
+    """Noise, with `label` in the windows that are `x` in the repeated pattern."""
+    chosen = np.resize([mark == "x" for mark in pattern], 6 * seconds).repeat(4000)
+    return np.where(chosen, audio(seconds, label), audio(seconds, "random_noise"))
+
+
+@pytest.mark.parametrize(("seed", "mistaken_for"), [(141, "arcing"), (381, "arcing"), (185, "pd")])
+def test_a_healthy_source_that_passes_for_a_fault_raises_only_the_low_alarm(seed, mistaken_for):
+    alone, _ = signals.healthy_plant(seed, 90, second_opinion=False)
     assert [event["label"] for event in alone] == [mistaken_for]
-    assert signals.healthy_plant(seed, seconds)[0] == []
-
-
-def test_a_dispute_that_lasts_is_not_health():
-    (event,), _ = signals.healthy_plant(141, 310)
+    (event,), _ = signals.healthy_plant(seed, 330)
     assert (event["rule"], event["label"], event["priority"]) == ("unknown", "unknown", "low")
 
 
-@pytest.mark.parametrize(("label", "windows"), [("pd", 17), ("arcing", 22)])
 @pytest.mark.parametrize("hop", [4000, 1000])
-def test_a_fault_that_lasts_four_seconds_is_beyond_dispute(label, windows, hop):
-    analyser = AudioAnalyser(sceptic(), hop)
-    assert set(disputed(analyser, audio(4, "random_noise"))) == {False}
-    verdicts = disputed(analyser, audio(6, label))
-    assert sum(verdicts) * hop / 4000 == pytest.approx(windows, abs=1.5)
-    assert not any(verdicts[-len(verdicts) // 4 :])
+def test_only_what_is_usual_for_the_source_is_open_to_dispute(hop):
+    def share(label, pattern):
+        results = AudioAnalyser(sceptic(), hop).feed(Block(spliced(label, pattern, 24)[:, None], 24_000))
+        return np.mean(
+            [each.measures["disputed"] for each in results if each.label == label and each.offset_s > 12]
+        )
+
+    assert share("arcing", "xx......") == 1
+    assert share("arcing", "." * 96 + "x" * 24) < 0.2
+    assert share("arcing", "x") == share("pd", "x" * 10 + "..") == 0
 
 
 def test_each_frequency_and_each_model_has_a_context_of_its_own():
     analyser, quiet, noisy = AudioAnalyser(sceptic()), Tuning(1e6), Tuning(2e6)
-    disputed(analyser, audio(4, "random_noise"), quiet)
+    disputed(analyser, spliced("pd", "x.", 10), quiet)
     assert not any(disputed(analyser, audio(1, "pd"), noisy))
     assert all(disputed(analyser, audio(1, "pd"), quiet))
     analyser.model = sceptic()

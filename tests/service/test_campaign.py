@@ -27,10 +27,10 @@ def test_a_fault_that_sets_in_raises_exactly_one_alarm_in_time(label, beneath):
     assert 0 < alarm["at_s"] <= (15 if label == "arcing" else 90)
 
 
-def test_arcing_for_four_seconds_a_minute_raises():
-    assert [(alarm["label"], alarm["priority"]) for alarm in signals.intermittent_arcing(0)] == [
-        ("arcing", "high")
-    ]
+@pytest.mark.parametrize("background", ["exciter", "process_noise"])
+def test_arcing_for_four_seconds_a_minute_raises(background):
+    (alarm,) = signals.intermittent_arcing(0, background)
+    assert (alarm["label"], alarm["priority"]) == ("arcing", "high")
 
 
 def test_an_unplugged_sensor_holds_the_alarm_and_raises_another():

@@ -19,9 +19,18 @@ Company = Literal["none", "fault", "continuous", "exciter"]
 """What is heard beside the floor.
 
 A fault, or clipping, shows that the sensor is on, and leaves the floor unsure. A continuous source
-lifts it, and may be heard beneath an exciter. An exciter's pulses show that the sensor is on, though not
-that it is whole.
+lifts it. An exciter's pulses show that the sensor is on, though not that it is whole.
 """
+
+_COMPANY: dict[str, Company] = {
+    "data_modulation": "continuous",
+    "process_noise": "continuous",
+    "exciter": "exciter",
+}
+
+
+def company_of(label: str, rule: str | None, clipped: bool = False) -> Company:
+    return "fault" if clipped or rule in ("arcing", "discharge") else _COMPANY.get(label, "none")
 
 
 class FloorWatch:
@@ -30,7 +39,6 @@ class FloorWatch:
         self.drop_db = 0.0
         self.collapsed = False
         self._is_new = reference_db is None
-        self._heard_bare = not self._is_new
         self._lasting_db: deque[float] = deque(maxlen=_LASTING)
         self._recent_db: list[tuple[float, float]] = []
         self._recent_s = 0.0
@@ -42,10 +50,7 @@ class FloorWatch:
             judged_db = learnt_db = known_db
         elif company == "continuous":
             learnt_db = floor_db - _LIFT_DB if known_db is None else min(floor_db, known_db)
-        elif company == "none":
-            self._heard_bare = True
-        # Until the floor has been heard bare, a source that is left may only be quieter than one that went.
-        if company == "exciter" or (company == "continuous" and not self._heard_bare):
+        elif company == "exciter":
             judged_db += _LIFT_DB
         self._recent_db.append((judged_db, learnt_db))
         self._recent_s += duration_s

@@ -10,13 +10,15 @@ from pdwatch.alarms.reasons import describe, median
 from pdwatch.alarms.span import TICKS_PER_S, Heard, Second, Span
 from pdwatch.alarms.states import Priority
 from pdwatch.config.rules import RuleSettings
-from pdwatch.labels import Signal
+from pdwatch.labels import UNKNOWN, Signal
 
 _PRIORITY: dict[str, Priority] = {"arcing": "high", "overload": "high", "discharge": "low", "unknown": "low"}
 # While these fill the windows, a rule's own condition could be there unheard.
 _MASKS = {"arcing": ("unknown",), "discharge": ("unknown", "arcing"), "unknown": (), "overload": ()}
 # Heavy arcing clips, so short bursts of either add up to one total.
 _TOTALLED = ("arcing", "overload")
+# A rule's disputed windows must be at least this part of its windows, or its own alarm is about to come.
+_LEAST_DISPUTED = 0.25
 
 
 class Rules:
@@ -34,7 +36,14 @@ class Rules:
         self._second = Second()
         self._spans = {name: Span(name, rule.span_s) for name, rule in self._settings.by_name.items()}
         self._totals = {name: Span(name, self._settings.arcing.total_span_s) for name in _TOTALLED}
+        self._disputed = {
+            rule: Span(f"disputed {rule}", span_s) for rule, span_s in self._dispute_spans_s.items()
+        }
         self._quiet_s = dict.fromkeys(self._spans, 0.0)
+
+    @property
+    def _dispute_spans_s(self) -> dict[str, float]:
+        return {"arcing": self._settings.arcing.total_span_s, "discharge": self._settings.unknown.span_s}
 
     def configure(self, settings: RuleSettings) -> None:
         self._settings = settings
@@ -43,6 +52,9 @@ class Rules:
         }
         self._totals = {
             name: span.resized(settings.arcing.total_span_s) for name, span in self._totals.items()
+        }
+        self._disputed = {
+            rule: span.resized(self._dispute_spans_s[rule]) for rule, span in self._disputed.items()
         }
 
     def change_gain(self, gain: str) -> None:
@@ -53,9 +65,12 @@ class Rules:
     def hear_window(self, duration_s: float, rule: str | None, heard: Heard, now: Moment) -> None:
         """`rule` is the one that the window feeds, or `harmless`, or None for bad data."""
         ticks = round(duration_s * TICKS_PER_S)
-        if rule in self._spans:
-            self._second.shown[rule] += ticks
-            self._second.heard.setdefault(rule, []).append(heard)
+        shown = {rule: heard} if rule in self._spans else {}
+        if heard.disputed and self._settings.second_opinion:
+            shown = {f"disputed {rule}": heard, UNKNOWN: heard._replace(label=UNKNOWN)}
+        for name, each in shown.items():
+            self._second.shown[name] += ticks
+            self._second.heard.setdefault(name, []).append(each)
         self._advance(ticks, rule not in (None, "overload"), now)
 
     def hear_pulses(
@@ -109,8 +124,8 @@ class Rules:
         if second.listened < TICKS_PER_S:
             return
         self._second = Second()
-        for total in self._totals.values():
-            total.add(second)
+        for tally in *self._totals.values(), *self._disputed.values():
+            tally.add(second)
         for rule, span in self._spans.items():
             span.add(second)
             self._judge(rule, second, now)
@@ -124,12 +139,27 @@ class Rules:
         return ratio if span.readiness == 1 else min(ratio, 1.0) * span.readiness
 
     def _nearness(self, rule: str) -> float:
-        """The total counts for the rule that has most of it."""
+        if rule == UNKNOWN:
+            return max(self._persistence(rule), *map(self._doubt, self._disputed))
+        # The total counts for the rule that has most of it.
         shown = {name: total.shown for name, total in self._totals.items() if total.shown}
         if rule != max(shown, key=shown.__getitem__, default=None):
             return self._persistence(rule)
         in_all = (sum(shown.values()) + 1) / (self._settings.arcing.total_s * TICKS_PER_S)
         return max(self._persistence(rule), in_all)
+
+    def _doubt(self, rule: str) -> float:
+        """Over 1 when only the second opinion keeps the rule from firing. A low alarm then says so."""
+        span, settings = self._disputed[rule], self._settings
+        if rule == "arcing":
+            limit = settings.arcing.total_s * TICKS_PER_S
+            disputed, undisputed = span.shown / limit, self._totals[rule].shown / limit
+        else:
+            disputed = (span.share or 0.0) / settings.discharge.share * (span.readiness == 1)
+            undisputed = self._persistence(rule)
+        if self._board.active(self._keys[rule]) or disputed <= _LEAST_DISPUTED * (disputed + undisputed):
+            return 0.0
+        return disputed + undisputed
 
     def _raise(self, rule: str, now: Moment) -> None:
         self._quiet_s[rule] = 0.0
@@ -175,9 +205,12 @@ class Rules:
             self._board.escalate(alarm, steps, now, **facts)
 
     def _facts(self, rule: str) -> dict[str, Any]:
-        in_all = self._persistence(rule) <= 1
-        span = self._totals[rule] if in_all else self._spans[rule]
+        doubted = next((name for name in self._disputed if rule == UNKNOWN and self._doubt(name) > 1), None)
+        in_all = doubted == "arcing" if doubted else self._persistence(rule) <= 1
+        span = self._disputed[doubted] if doubted else self._totals[rule] if in_all else self._spans[rule]
         label, reason = describe(span, self._signal, self._keys[rule].frequency_hz, in_all=in_all)
+        if doubted:
+            label, reason = UNKNOWN, f"Disputed, and perhaps a healthy source: {reason}"
         return {
             "label": label,
             "reason": reason,

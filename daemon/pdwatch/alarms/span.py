@@ -16,6 +16,7 @@ class Heard(NamedTuple):
     level_db: float | None = None
     pulse_rate_hz: float | None = None
     mains_hz: float | None = None
+    disputed: bool = False
 
 
 @dataclass(slots=True)

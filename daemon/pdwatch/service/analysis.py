@@ -21,11 +21,14 @@ from pdwatch_drivers.source import Block, Capture, Idle, Reading
 
 log = logging.getLogger(__name__)
 
+# Ten seconds of a sound card.
+_STEADY_BLOCKS = 240
+
 
 class Analysis:
     def __init__(self, tap: Tap, signal: Signal, model: Model) -> None:
         self._tap = tap
-        self._blocks_in_a_row = 0
+        self._blocks_in_a_row, self._blocks_to_skip = 0, tap.stagger_blocks
         self._analyser = (
             AudioAnalyser(model, tap.hop, tap.column, tap.reference)
             if signal == "audio"
@@ -41,8 +44,7 @@ class Analysis:
                 self._keep_survey(reading.sweep)
             if not isinstance(reading, Block):
                 return []
-            self._blocks_in_a_row = 1 if reading.gap else self._blocks_in_a_row + 1
-            if self._blocks_in_a_row <= self._tap.stagger_blocks:
+            if self._skips(reading):
                 return self._analyser.end()
             return self._analyser.feed(
                 replace(reading, tuning=self._tap.tuning) if self._tap.tuning else reading
@@ -53,8 +55,16 @@ class Analysis:
 
     def end(self) -> list[Result]:
         """The readings stop here. Whatever comes later follows a gap."""
-        self._blocks_in_a_row = 0
+        self._blocks_in_a_row, self._blocks_to_skip = 0, self._tap.stagger_blocks
         return self._analyser.end() if isinstance(self._analyser, AudioAnalyser) else []
+
+    def _skips(self, block: Block) -> bool:
+        """A gap lines a card's channels up again. Where gaps are frequent, windows matter more than delay."""
+        if block.gap and self._blocks_in_a_row:
+            steady = self._blocks_in_a_row >= _STEADY_BLOCKS
+            self._blocks_in_a_row, self._blocks_to_skip = 0, self._tap.stagger_blocks if steady else 0
+        self._blocks_in_a_row += 1
+        return self._blocks_in_a_row <= self._blocks_to_skip
 
     def _keep_survey(self, sweep: Sweep) -> None:
         source, state_dir = self._tap.settings, self._tap.state_dir

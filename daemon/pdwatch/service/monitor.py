@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from pdwatch.alarms.board import Board, Key, Moment
-from pdwatch.alarms.floor import Company, FloorWatch
+from pdwatch.alarms.floor import FloorWatch, company_of
 from pdwatch.alarms.health import Finding
 from pdwatch.alarms.rules import Rules
 from pdwatch.alarms.span import Heard
 from pdwatch.config.rules import RuleSettings
 from pdwatch.features.window import RATE_HZ
-from pdwatch.labels import UNKNOWN, Signal
+from pdwatch.labels import Signal
 from pdwatch.messages import Message, message
 from pdwatch.models.file import Model
 from pdwatch.pipeline.captures import floor_v
@@ -23,11 +23,6 @@ from pdwatch.service.wiring import Tap
 from pdwatch.store.trend import Series, Trend
 from pdwatch_drivers.source import Capture, Idle, Reading
 
-_COMPANY: dict[str | None, Company] = {
-    "data_modulation": "continuous",
-    "process_noise": "continuous",
-    "exciter": "exciter",
-}
 # The time that one forced capture stands for.
 _FLOOR_CHECK_S = 60.0
 
@@ -95,20 +90,15 @@ class Monitor:
         rule, label = rule_and_label(result, self.model.manifest.rules)
         rules = self._rules(result.frequency_hz, result.tuning.gain if result.tuning else self.tap.gain)
         if (floor_db := result.floor_db) is not None:
-            loud = result.quality == "clipped" or rule in ("arcing", "discharge")
-            company = "fault" if loud else _COMPANY.get(result.label, "none")
+            company = company_of(label, rule, result.quality == "clipped")
             rules.floor.hear(floor_db, duration_s, self._settings.floor_drop_db, company)
         rate_hz = result.measure("pulse_rate_hz")
         monitored = result.label is not None and not rules.floor.collapsed
         self._trend(result.frequency_hz).add_time(
             duration_s, monitored, duration_s, (rate_hz or 0.0) * duration_s
         )
-        # Not harmless: it holds a standing alarm, and if it lasts it raises a low one of its own.
-        if result.measures["disputed"] and self._settings.second_opinion:
-            rule = label = UNKNOWN
-        rules.hear_window(
-            duration_s, rule, Heard(label, result.level_db, rate_hz, result.measure("mains_hz")), now
-        )
+        mains_hz, disputed = result.measure("mains_hz"), bool(result.measures["disputed"])
+        rules.hear_window(duration_s, rule, Heard(label, result.level_db, rate_hz, mains_hz, disputed), now)
 
     def _hear_scope(
         self, reading: Capture | Idle, results: Sequence[Result], elapsed_s: float, now: Moment

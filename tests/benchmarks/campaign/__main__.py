@@ -52,8 +52,10 @@ def onsets(_folder):
     print_table(
         "A fault sets in", ["Class", "Beneath exciter", "Exactly one alarm", "Named right", "Slowest"], rows
     )
-    runs = [signals.intermittent_arcing(seed) for seed in range(10)]
-    print(f"\nArcing for 4 s a minute: {[[(e['label'], round(e['at_s'])) for e in run] for run in runs]}")
+    for background in "exciter", "process_noise":
+        runs = [signals.intermittent_arcing(seed, background) for seed in range(10)]
+        alarms = [[(event["label"], round(event["at_s"])) for event in run] for run in runs]
+        print(f"\nArcing for 4 s a minute, with {background}: {alarms}")
     runs = [signals.unplugged_during_alarm(seed) for seed in range(5)]
     print(f"Unplugged at 90 s: {[[(e['event'], e['label'], round(e['at_s'])) for e in run] for run in runs]}")
 

@@ -120,8 +120,8 @@ def onset(label, beneath, seed, seconds=120):
     return [{**event, "at_s": event["at_s"] - 70} for event in raised(events)]
 
 
-def intermittent_arcing(seed):
-    scenario = [{"labels": ["exciter"]}, {"at_s": 56, "labels": ["exciter", "arcing"]}]
+def intermittent_arcing(seed, background="exciter"):
+    scenario = [{"labels": [background]}, {"at_s": 56, "labels": [background, "arcing"]}]
     return raised(listen(600, seed=700_000 + seed, scenario=scenario, repeat_s=60)[0])
 
 
