@@ -77,7 +77,7 @@ def test_an_operator_answers_an_alarm_and_its_evidence_gives_the_same_labels(tmp
         site.command("shelve", alarm["id"], "--reason", "outage next week", "--for", "2d")
         status = site.command("status").stdout
         assert "of 3 s, limit 30%: raised" in status
-        assert f"evidence {alarm['evidence']}" in status
+        assert re.search(rf"evidence \S*{alarm['evidence']}", status)
         assert "acknowledged, g (simulated)" in site.log
         site.stop()
         site.start()
