@@ -20,7 +20,8 @@ _LEAST_LOG_ODDS, _MOST_LOG_ODDS = -6.0, 12.0
 
 def traits(found: Extraction) -> NDArray[np.float32]:
     """What is remembered of each window: its features, then its `LEVELS`."""
-    return np.column_stack([found.features, *(found.measures[name] for name in LEVELS)]).astype(np.float32)
+    levels = np.array([found.measures[name] for name in LEVELS])
+    return np.concatenate([found.features, levels.T], axis=1, dtype=np.float32)
 
 
 def summarise(

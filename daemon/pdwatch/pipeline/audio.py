@@ -91,11 +91,11 @@ class AudioAnalyser:
         for windows in batches:
             model, follower = self.model, self._follower(windows.tuning)
             results, found = _classify(model, windows)
-            heights, remembered = {}, {}
+            usable, heights, remembered = windows.usable, {}, {}
             if found and found.pulse_heights is not None:
-                heights = dict(zip(windows.usable, found.pulse_heights, strict=True))
+                heights = dict(zip(usable, found.pulse_heights, strict=True))
             if found and model.opinion:
-                remembered = dict(zip(windows.usable, traits(found), strict=True))
+                remembered = dict(zip(usable, traits(found), strict=True))
             for row, result in enumerate(results):
                 cycle = reference.cycle(windows.offsets_s[row], result.continues) if reference else None
                 follower.annotate(result, heights.get(row), cycle)

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections import deque
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -57,12 +58,14 @@ class Disputer:
 
     def _is_open_to_doubt(self, label: str) -> bool:
         """A healthy source misleads at a steady rate. A burst over that rate is not its doing."""
-        named = [True, *self._named]
-        now, *before = (sum(named[k : k + CONTEXT_WINDOWS]) for k in range(0, len(named), CONTEXT_WINDOWS))
+        now = 1 + sum(islice(self._named, CONTEXT_WINDOWS - 1))
+        if now >= self._steady_shares[label] * (1 + len(self._earlier)):
+            return False
+        older = list(self._named)[CONTEXT_WINDOWS - 1 :]
+        before = [sum(older[k : k + CONTEXT_WINDOWS]) for k in range(0, len(older), CONTEXT_WINDOWS)]
         # The median is blind to earlier bursts, and the latest count follows a drive that has just started.
         usual = max(statistics.median(before), before[0]) if before else 0
-        burst = now > 1 + usual + 3 * math.sqrt(usual)
-        return not burst and now < self._steady_shares[label] * (1 + len(self._earlier))
+        return now <= 1 + usual + 3 * math.sqrt(usual)
 
     def _ask(self, context: NDArray[np.float32]) -> float:
         probabilities = self.model.classifier.probabilities(
