@@ -69,6 +69,8 @@ def test_an_operator_answers_an_alarm_and_its_evidence_gives_the_same_labels(tmp
     )
     with Site(tmp_path / ("long" * 30), toml) as site:
         alarm = site.wait_for_alarm(label="pd")
+        (health,) = site.snapshot()["health"]
+        assert [each["rule"] for each in health["rules"] if each["clears_in_s"]] == ["discharge"]
         (acked,) = site.json("ack", alarm["id"], "--by", "Ann", "--note", "seen\x20on\nsite")
         assert (acked["state"], acked["note"], acked["stored"]) == ("acknowledged", "seen on site", True)
         assert acked["by"].startswith("Ann (")

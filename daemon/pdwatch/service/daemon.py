@@ -177,6 +177,9 @@ class Service:
         monitor = self._monitors.get(event["source"])
         event = self._ledger.record(event, map(monitor.series, monitor.rules) if monitor else ())
         self._desk.note_event(event)
+        # A snapshot must not show a rule short of firing beside the alarm that it has raised.
+        if monitor and (health := self._desk.health.get(monitor.name)):
+            self._desk.health[monitor.name] = {**health, "rules": monitor.health(clock())["rules"]}
         self._feed.publish(event)
         why = event["note"] or event["reason"]
         log.info("alarm %d %s, %s: %s", event["id"], event["event"], marked(event), why)
