@@ -116,8 +116,8 @@ def main(long_s=20):
             "64 through PortAudio, 2 cards": partial(
                 through_portaudio, folder / "d", 64, CARD_CHANNELS, long_s
             ),
-            "192 through PortAudio, 6 cards": partial(
-                through_portaudio, folder / "f", 192, CARD_CHANNELS, 40
+            "256 through PortAudio, 8 cards": partial(
+                through_portaudio, folder / "f", 256, CARD_CHANNELS, 40
             ),
         }
         header = [
