@@ -11,7 +11,7 @@ from pdwatch.features.extractor import Extractor
 from pdwatch.labels import Rule
 from pdwatch.models.classifier import Classifier
 from pdwatch.models.file import Model, save_model
-from pdwatch.models.manifest import FORMAT_VERSION, Manifest, OpinionManifest
+from pdwatch.models.manifest import Manifest, OpinionManifest
 from pdwatch.models.opinion import SecondOpinion
 from pdwatch.training.recipes import Examples
 
@@ -30,8 +30,9 @@ def write_model(
     rate_hz: float,
     rules: Mapping[str, Rule],
     scores: Mapping[str, Any],
+    opinion: tuple[SecondOpinion, NDArray[np.float32]] | None = None,
 ) -> Model:
-    """Save `classifier`, with some of `examples` as its test vectors."""
+    """Save `classifier`, with some of `examples` as its test vectors. `opinion` brings its own."""
     test_features = _test_rows(examples.features)
     manifest = Manifest(
         name=name,
@@ -50,20 +51,18 @@ def write_model(
         scores=dict(scores),
         test_features=test_features.tolist(),
         test_probabilities=classifier.probabilities(test_features).tolist(),
+        opinion=_describe(*opinion) if opinion else None,
     )
-    return save_model(path, manifest, classifier.graph)
+    return save_model(path, manifest, classifier.graph, opinion[0].classifier.graph if opinion else b"")
 
 
-def add_opinion(path: Path, model: Model, opinion: SecondOpinion, summaries: NDArray[np.float32]) -> Model:
-    """Save `model` with a second opinion, and some of `summaries` as the test vectors of that."""
+def _describe(opinion: SecondOpinion, summaries: NDArray[np.float32]) -> OpinionManifest:
     test_summaries = _test_rows(summaries)
-    stated = OpinionManifest(
+    return OpinionManifest(
         min_log_odds=opinion.min_log_odds,
         test_summaries=test_summaries.tolist(),
         test_log_odds=opinion.log_odds(test_summaries).tolist(),
     )
-    manifest = model.manifest.model_copy(update={"format_version": FORMAT_VERSION, "opinion": stated})
-    return save_model(path, manifest, model.classifier.graph, opinion.classifier.graph)
 
 
 def _test_rows(rows: NDArray[np.floating]) -> NDArray[np.float32]:

@@ -14,17 +14,17 @@ from pdwatch.models.classifier import Classifier
 from pdwatch.models.file import Model
 from pdwatch.training.estimators.graphs import Graph
 from pdwatch.training.estimators.networks import Network, Scaling, calibration_error, temperature
-from pdwatch.training.packaging import add_opinion, write_model
+from pdwatch.training.packaging import write_model
 from pdwatch.training.progress import Progress
 from pdwatch.training.recipes import Examples
 from pdwatch.training.scores import score
 from pdwatch.training.shipped.cores import run_jobs
 from pdwatch.training.shipped.emi_corpus import simulate_examples
-from pdwatch.training.shipped.emi_episodes import simulate_episodes
+from pdwatch.training.shipped.emi_episodes import FAULTS, simulate_episodes
 from pdwatch.training.shipped.emi_opinion import fit_opinion
 
 CLASSES = tuple(RULES["audio"])
-HARMLESS = [k for k, label in enumerate(CLASSES) if RULES["audio"][label] == "harmless"]
+HARMLESS = np.flatnonzero(~FAULTS).tolist()
 MEMBERS = 3
 LAYERS = (256, 128, 64)
 PLAN = ((1.5e-3, 10), (5e-4, 6), (1.5e-4, 3), (3e-5, 2))
@@ -122,8 +122,7 @@ def build_emi_model(path: Path, windows: int, seed: int, progress: Progress) -> 
         ),
     }
     episodes = simulate_episodes(extractor, classifier, round(OPINION_SITES * windows), seed, progress)
-    opinion, summaries = fit_opinion(episodes, seed)
-    model = write_model(
+    return write_model(
         path,
         classifier,
         unseen,
@@ -134,5 +133,5 @@ def build_emi_model(path: Path, windows: int, seed: int, progress: Progress) -> 
         rate_hz=RATE_HZ,
         rules=RULES["audio"],
         scores=scores,
+        opinion=fit_opinion(episodes, seed),
     )
-    return add_opinion(path, model, opinion, summaries)
