@@ -1,7 +1,19 @@
-"""Holds a recording or a simulation to the pace of an instrument."""
+"""The pace at which audio is delivered: how long a block is, and when a recording gives the next."""
 
 import math
 import time
+from collections.abc import Mapping
+
+BLOCKS_PER_S = 24
+
+
+def block_frames(rate_hz: float, least_s: float, useful_frames: Mapping[float, int]) -> int:
+    """The length of a block that lasts `least_s` or more, and ends where its reader can use it.
+
+    `useful_frames` is, by rate, the least that is of use. Waking for less costs more than the analysis.
+    """
+    useful = useful_frames.get(rate_hz, 1)
+    return useful * math.ceil(rate_hz * least_s / useful)
 
 
 class Pacer:

@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from pdwatch_drivers.errors import SourceError
-from pdwatch_drivers.pacing import Pacer
+from pdwatch_drivers.pacing import BLOCKS_PER_S, Pacer, block_frames
 from pdwatch_drivers.recordings import Recording
 from pdwatch_drivers.source import Block, Capture, Idle, Reading
 from pdwatch_drivers.waveforms.files import NotAWaveform
 
-_BLOCKS_PER_S = 24
 _MAX_BLOCK_S = 2.0
 _MAX_SEQUENCE_S = 7 * 86_400
 
@@ -36,7 +35,7 @@ class Replay:
     signal: str = "audio"
     """`audio` or `captures`. One source is never both."""
     useful_frames: Mapping[float, int] = field(default_factory=dict)
-    """By rate, the least that is of use to the reader. Waking for less costs more than the analysis."""
+    """As `block_frames` takes it."""
     named: Collection[Path] = ()
     """The files that the user named. The others were found in folders, and may be mere notes."""
     strays: list[Path] = field(default_factory=list)
@@ -101,9 +100,7 @@ class Replay:
         rate_hz, samples = block.rate_hz, block.samples
         if gap or rate_hz != self._rate_hz:
             self._rate_hz, self._frames = rate_hz, 0
-        frames = math.ceil(rate_hz * min(self.speed / _BLOCKS_PER_S, _MAX_BLOCK_S))
-        if useful := self.useful_frames.get(rate_hz):
-            frames = useful * math.ceil(frames / useful)
+        frames = block_frames(rate_hz, min(self.speed / BLOCKS_PER_S, _MAX_BLOCK_S), self.useful_frames)
         while len(samples):
             count = frames - self._frames % frames
             part, samples = samples[:count], samples[count:]

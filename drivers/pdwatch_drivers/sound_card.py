@@ -1,6 +1,5 @@
 """Live audio through PortAudio."""
 
-import math
 import queue
 import re
 import time
@@ -13,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdwatch_drivers.errors import SourceError
+from pdwatch_drivers.pacing import BLOCKS_PER_S, block_frames
 from pdwatch_drivers.source import Block
 
 # 24 kHz needs no resampling. Many USB inputs offer only the next two.
 RATES_HZ = (24_000, 48_000, 44_100, 96_000, 192_000, 32_000, 22_050, 16_000, 8_000)
-_BLOCKS_PER_S = 24
 _QUEUE_S = 4
 _SILENCE_LIMIT_S = 2.0
 
@@ -82,11 +81,7 @@ class SoundCard:
         rate_hz: int | None = None,
         useful_frames: Mapping[float, int] | None = None,
     ) -> None:
-        """Without `rate_hz`, the first of `RATES_HZ` that the card takes.
-
-        `useful_frames` is, by rate, the least that is of use to the reader. Waking for less costs more
-        than the analysis does.
-        """
+        """Without `rate_hz`, the first of `RATES_HZ` that the card takes. See also `block_frames`."""
         self._device = device
         self._useful_frames = useful_frames or {}
         self._channels = channels
@@ -101,8 +96,7 @@ class SoundCard:
         self._overflows = 0
         refusals = []
         for rate_hz in self._rates_hz:
-            self._rate_hz, useful = rate_hz, self._useful_frames.get(rate_hz, 1)
-            frames = useful * math.ceil(rate_hz / _BLOCKS_PER_S / useful)
+            self._rate_hz, frames = rate_hz, block_frames(rate_hz, 1 / BLOCKS_PER_S, self._useful_frames)
             self._blocks: queue.Queue[Block] = queue.Queue(round(_QUEUE_S * rate_hz / frames))
             try:
                 self._stream = portaudio.InputStream(
