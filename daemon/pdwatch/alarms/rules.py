@@ -10,7 +10,7 @@ from pdwatch.alarms.reasons import describe, median
 from pdwatch.alarms.span import TICKS_PER_S, Heard, Second, Span
 from pdwatch.alarms.states import Priority
 from pdwatch.config.rules import RuleSettings
-from pdwatch.labels import UNKNOWN, Signal
+from pdwatch.labels import DISPUTED, UNKNOWN, Signal
 
 _PRIORITY: dict[str, Priority] = {"arcing": "high", "overload": "high", "discharge": "low", "unknown": "low"}
 # While these fill the windows, a rule's own condition could be there unheard.
@@ -205,12 +205,16 @@ class Rules:
             self._board.escalate(alarm, steps, now, **facts)
 
     def _facts(self, rule: str) -> dict[str, Any]:
-        doubted = next((name for name in self._disputed if rule == UNKNOWN and self._doubt(name) > 1), None)
-        in_all = doubted == "arcing" if doubted else self._persistence(rule) <= 1
-        span = self._disputed[doubted] if doubted else self._totals[rule] if in_all else self._spans[rule]
+        doubted = [name for name in self._disputed if self._doubt(name) > 1] if rule == UNKNOWN else []
+        if doubted:
+            span, in_all = self._disputed[doubted[0]], doubted[0] == "arcing"
+        elif self._persistence(rule) > 1:
+            span, in_all = self._spans[rule], False
+        else:
+            span, in_all = self._totals[rule], True
         label, reason = describe(span, self._signal, self._keys[rule].frequency_hz, in_all=in_all)
         if doubted:
-            label, reason = UNKNOWN, f"Disputed, and perhaps a healthy source: {reason}"
+            label, reason = UNKNOWN, f"{DISPUTED.capitalize()}, and perhaps a healthy source: {reason}"
         return {
             "label": label,
             "reason": reason,

@@ -179,7 +179,7 @@ class Service:
         self._desk.note_event(event)
         # A snapshot must not show a rule short of firing beside the alarm that it has raised.
         if monitor and (health := self._desk.health.get(monitor.name)):
-            self._desk.health[monitor.name] = {**health, "rules": monitor.health(clock())["rules"]}
+            self._desk.health[monitor.name] = {**health, "rules": monitor.nearness()}
         self._feed.publish(event)
         why = event["note"] or event["reason"]
         log.info("alarm %d %s, %s: %s", event["id"], event["event"], marked(event), why)

@@ -159,10 +159,13 @@ class Monitor:
         floors = {frequency_hz: rules.floor for frequency_hz, rules in self.rules.items()}
         return self.vitals.check(floors, service_findings, now)
 
-    def health(self, now: Moment) -> Message:
-        """As of the last `check_health`."""
+    def nearness(self) -> list[Message]:
         # The rules count listening time, so without samples their figures stand still.
         held = {"share": None, "nearness": None} if self.vitals.has("no_samples") else {}
+        return [{**each, **held} for rules in self.rules.values() for each in rules.nearness()]
+
+    def health(self, now: Moment) -> Message:
+        """As of the last `check_health`."""
         return message(
             "health",
             now.wall_s,
@@ -170,7 +173,7 @@ class Monitor:
             simulated=self.simulated,
             signal=self.signal,
             **self.vitals.fields(now),
-            rules=[{**each, **held} for rules in self.rules.values() for each in rules.nearness()],
+            rules=self.nearness(),
             counts=dict(self.labels),
             model=self.model.id,
             model_origin=self.model.manifest.origin,
